@@ -2,7 +2,7 @@
 """Run several layers over an image a band of lines at a time, so that what passes between them
 never leaves a thread's own cache."""
 
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
 from csm.native.kernel cimport divide_up, round_up
 
@@ -36,13 +36,13 @@ cdef struct Layer:
 cdef class Bands(Kernel):
     """`layers` has each kernel and the [batch, height, width, channels] of its output.
 
-    The operands are the last one's output, and then the four inputs of each. Each task computes
-    for itself the few lines that it shares with its neighbours.
+    The operands are the last one's output, and then the four inputs of each. A task computes
+    for itself the few lines that it shares with the one before, unless its thread did that one too.
     """
 
     cdef list kernels
     cdef Layer layers[_MOST_LAYERS]
-    cdef Py_ssize_t last, height, step
+    cdef Py_ssize_t last, height, step, held_offset
 
     def __init__(self, *, layers, tasks):
         assert 1 < len(layers) <= _MOST_LAYERS
@@ -59,6 +59,8 @@ cdef class Bands(Kernel):
         for index, size in enumerate(self._band_sizes(self.step)):
             self.layers[index].band_offset = self.scratch_bytes
             self.scratch_bytes += round_up(size, 64)
+        self.held_offset = self.scratch_bytes  # which lines each band holds
+        self.scratch_bytes += self.last * sizeof(Span)
 
     cdef list _band_sizes(self, Py_ssize_t step):
         """The most bytes of each layer's output that any `step` lines of the last one's need."""
@@ -82,19 +84,20 @@ cdef class Bands(Kernel):
                 spans[index - 1] = (<ByLines>self.layers[index].kernel).lines_read(spans[index])
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Span held[_MOST_LAYERS]
+        memset(scratch + self.held_offset, 0, self.last * sizeof(Span))
+        return self.run_next(operands, task, scratch)
+
+    cdef bint run_next(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Span spans[_MOST_LAYERS]
-        cdef Py_ssize_t index, lines = self.layers[self.last].lines
+        cdef Py_ssize_t lines = self.layers[self.last].lines
         cdef Py_ssize_t end = lines * (task + 1) // self.tasks, stop
         cdef Span band = Span(0, lines * task // self.tasks)
-        for index in range(self.last):
-            held[index] = Span(0, 0)
         while band.end < end:
             stop = min(end, round_up(band.end + 1, self.height))
             band.first = band.end
             band.end += divide_up(stop - band.first, divide_up(stop - band.first, self.step))
             self._trace_back(band, spans)
-            self._run_band(operands, spans, held, scratch)
+            self._run_band(operands, spans, <Span*>(scratch + self.held_offset), scratch)
         return True
 
     cdef void _run_band(

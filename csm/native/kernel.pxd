@@ -12,6 +12,7 @@ cdef class Kernel:
     cdef readonly double flops
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil
+    cdef bint run_next(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil
     cdef str explain_failure(self, char** operands)
 
 

@@ -3,7 +3,7 @@
 """What every native kernel is, and the thread pool that runs one."""
 
 cdef extern from "workers.h" nogil:
-    ctypedef void (*csm_task)(void*, ptrdiff_t, int) noexcept nogil
+    ctypedef void (*csm_task)(void*, ptrdiff_t, int, int) noexcept nogil
     csm_workers* csm_workers_new(int threads)
     void csm_workers_free(csm_workers*)
     void csm_workers_run(csm_workers*, csm_task, void* job, ptrdiff_t tasks)
@@ -32,6 +32,10 @@ cdef class Kernel:
         """Do one task, with `scratch_bytes` of its own. False if the operands' values are bad."""
         return False
 
+    cdef bint run_next(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
+        """The same, where the scratch is as the task before this one left it."""
+        return self.run(operands, task, scratch)
+
     cdef str explain_failure(self, char** operands):
         return "the kernel failed"
 
@@ -44,10 +48,15 @@ cdef struct Job:
     bint succeeded
 
 
-cdef void _run_task(void* opaque, ptrdiff_t task, int thread) noexcept nogil:
+cdef void _run_task(void* opaque, ptrdiff_t task, int thread, int follows) noexcept nogil:
     cdef Job* job = <Job*>opaque
     cdef char* scratch = job.scratch + thread * round_up((<Kernel>job.kernel).scratch_bytes, 64)
-    if not (<Kernel>job.kernel).run(job.operands, job.first + task, scratch):
+    cdef bint succeeded
+    if follows:
+        succeeded = (<Kernel>job.kernel).run_next(job.operands, job.first + task, scratch)
+    else:
+        succeeded = (<Kernel>job.kernel).run(job.operands, job.first + task, scratch)
+    if not succeeded:
         job.succeeded = False
 
 

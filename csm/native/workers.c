@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,11 +13,16 @@
 #define SPIN_NANOSECONDS 200000
 #define OWN_CACHE_LINE _Alignas(128)
 
+/* Some consecutive tasks, in one word so that both ends change at once. */
+typedef uint64_t range;
+static range range_of(ptrdiff_t first, ptrdiff_t end) { return (range)end << 32 | first; }
+static ptrdiff_t first_of(range tasks) { return (uint32_t)tasks; }
+static ptrdiff_t end_of(range tasks) { return tasks >> 32; }
+
 /* A thread starts on its own range of tasks, so that from one step to the next it meets the same
-   data in its cache. It then takes what is left of the others'. */
+   data in its cache. It then takes over the later half of what another has left. */
 typedef struct {
-  OWN_CACHE_LINE atomic_ptrdiff_t next;
-  ptrdiff_t end;
+  OWN_CACHE_LINE _Atomic range left;
   csm_workers *team;
   pthread_t thread;
 } member;
@@ -71,14 +77,29 @@ static long long nanoseconds(void) {
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static void work(csm_workers *team, int thread) {
-  for (int turn = 0; turn < team->threads; turn++) {
-    member *owner = &team->members[(thread + turn) % team->threads];
-    while (atomic_load(&owner->next) < owner->end) {
-      const ptrdiff_t task = atomic_fetch_add(&owner->next, 1);
-      if (task < owner->end) team->task(team->job, task, thread);
+static int take_over_half(csm_workers *team, int thread) {
+  for (int turn = 1; turn < team->threads; turn++) {
+    member *other = &team->members[(thread + turn) % team->threads];
+    for (range tasks = atomic_load(&other->left); first_of(tasks) < end_of(tasks);) {
+      const ptrdiff_t middle = (first_of(tasks) + end_of(tasks)) / 2;
+      if (atomic_compare_exchange_weak(&other->left, &tasks, range_of(first_of(tasks), middle))) {
+        atomic_store(&team->members[thread].left, range_of(middle, end_of(tasks)));
+        return 1;
+      }
     }
   }
+  return 0;
+}
+
+static void work(csm_workers *team, int thread) {
+  ptrdiff_t following = -1;
+  do {
+    range tasks;
+    while (tasks = atomic_fetch_add(&team->members[thread].left, 1), first_of(tasks) < end_of(tasks)) {
+      team->task(team->job, first_of(tasks), thread, first_of(tasks) == following);
+      following = first_of(tasks) + 1;
+    }
+  } while (take_over_half(team, thread));
 }
 
 static unsigned long await_round(csm_workers *team, unsigned long seen) {
@@ -104,7 +125,7 @@ static void *serve(void *argument) {
   for (unsigned long round = 0; !atomic_load(&team->stopping);) {
     round = await_round(team, round);
     if (round % 2 == 0) continue;
-    __builtin_prefetch(&self->next, 1); /* so that the misses overlap */
+    __builtin_prefetch(&self->left, 1); /* so that the misses overlap */
     __builtin_prefetch(__atomic_load_n(&team->job, __ATOMIC_RELAXED));
     /* The caller waits only for those inside, so a thread that comes late delays nobody. */
     atomic_fetch_add(&team->inside, 1);
@@ -176,15 +197,15 @@ void csm_workers_free(csm_workers *team) {
 }
 
 void csm_workers_run(csm_workers *team, csm_task task, void *job, ptrdiff_t tasks) {
-  if (tasks < 2 || team->threads < 2 || !take(team)) {
-    for (ptrdiff_t index = 0; index < tasks; index++) task(job, index, 0);
+  if (tasks < 2 || tasks > INT32_MAX || team->threads < 2 || !take(team)) {
+    for (ptrdiff_t index = 0; index < tasks; index++) task(job, index, 0, index > 0);
     return;
   }
   team->task = task;
   team->job = job;
   for (int i = 0; i < team->threads; i++) {
-    atomic_store_explicit(&team->members[i].next, tasks * i / team->threads, memory_order_relaxed);
-    team->members[i].end = tasks * (i + 1) / team->threads;
+    const range share = range_of(tasks * i / team->threads, tasks * (i + 1) / team->threads);
+    atomic_store_explicit(&team->members[i].left, share, memory_order_relaxed);
   }
   advance_round(team, 1);
   work(team, 0);

@@ -5,7 +5,8 @@
 #include <stddef.h>
 
 typedef struct csm_workers csm_workers;
-typedef void (*csm_task)(void *job, ptrdiff_t task, int thread);
+/* A task `follows` if its thread has just done the one before it, of the same job. */
+typedef void (*csm_task)(void *job, ptrdiff_t task, int thread, int follows);
 
 /* `threads` counts the caller's. No thread starts before a job needs it. NULL if out of memory. */
 csm_workers *csm_workers_new(int threads);

@@ -8,8 +8,9 @@ from csm.runtime.instructions import Instruction, Layer, Native, Uses
 # In floats. A smaller image stays in the cache anyway, and larger weights would not stay there.
 _SMALLEST_IMAGE = 64 * 1024
 _LARGEST_WEIGHTS = 32 * 1024
-# Tasks repeat the lines at their edges, which must be a small part of their work.
-_LINES_PER_TASK = 14
+# Enough to pay for fetching the weights.
+_PIXELS_PER_TASK = 84
+# Threads repeat the lines at the edges of their shares, which must be a small part of their work.
 _FEWEST_LINES_PER_THREAD = 7
 _NARROWEST = 12
 _TALLEST = 2048
@@ -57,7 +58,8 @@ def _joined(run: list[Instruction], threads: int) -> list[Instruction]:
     if len(layers) < 2 or Sliding not in [type(layer.kernel) for layer in layers]:
         return run
     lines = layers[-1].shape[0] * layers[-1].shape[1]
-    tasks = threads * min(max(lines // (_LINES_PER_TASK * threads), 1), 8) if threads > 1 else 1
+    lines_per_task = -(-_PIXELS_PER_TASK // layers[-1].shape[2])
+    tasks = threads * min(max(lines // (lines_per_task * threads), 1), 32) if threads > 1 else 1
     tasks = max(tasks, min(int(sum(x.kernel.flops for x in layers) / _MOST_FLOPS_PER_TASK), lines))
     kernel = Bands(layers=[(layer.kernel, layer.shape) for layer in layers], tasks=tasks)
     gone, source = {layer.outputs[0].storage for layer in layers}, layers[0].inputs[0]
