@@ -6,6 +6,9 @@ class Transpose(Kernel):
     ) -> None: ...
 
 class Indexed(Kernel):
+    count: int
+    row_bytes: int
+    outer: int
     def __init__(
         self,
         *,

@@ -1,7 +1,7 @@
 # cython: cdivision=True
 """Kernels that move elements without looking at them: transposes, and rows chosen by index."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from csm.native.isa cimport Microkernels, microkernels
@@ -9,10 +9,6 @@ from csm.native.kernel cimport Kernel, count_tasks, divide_up
 from csm.native.walk cimport Cursor, Walk, seek, walk_of
 
 import math
-
-
-cdef extern from *:
-    void __builtin_prefetch(const void*) noexcept nogil
 
 cdef const Microkernels* micro = microkernels()
 
@@ -60,17 +56,10 @@ cdef class Transpose(Kernel):
 cdef class Indexed(Kernel):
     """Operand 2 holds `count` indices, each of `index_size` bytes, into `limit` rows."""
 
-    cdef Py_ssize_t count, limit, row_bytes, index_size, outer
-
     def __init__(self, *, count, limit, row_bytes, index_size, outer=1, threads=1):
         self.count, self.limit, self.row_bytes = count, limit, row_bytes
         self.index_size, self.outer = index_size, outer
         self.tasks = count_tasks(outer * count * (20 + row_bytes / 8), outer * count, threads)
-
-    cdef inline int64_t _index(self, char** operands, Py_ssize_t position) noexcept nogil:
-        if self.index_size == 4:
-            return (<int32_t*>operands[2])[position]
-        return (<int64_t*>operands[2])[position]
 
     cdef str explain_failure(self, char** operands):
         for position in range(self.count):
@@ -93,7 +82,7 @@ cdef class GatherRows(Indexed):
                 index = self._index(operands, position + ROWS_AHEAD)
                 if 0 <= index < self.limit:
                     for line in range(0, min(size, 512), 64):
-                        __builtin_prefetch(table + index * size + line)
+                        prefetch(table + index * size + line)
             index = self._index(operands, position)
             if not 0 <= index < self.limit:
                 return False

@@ -1,6 +1,10 @@
 from csm.native.kernel import Kernel
+from csm.native.moving import GatherRows
 
 class Reduction(Kernel):
     def __init__(
         self, *, function: str, outer: int, length: int, inner: int, threads: int
     ) -> None: ...
+
+class GatheredReduction(Reduction):
+    def __init__(self, *, gather: GatherRows, function: str, length: int, threads: int) -> None: ...

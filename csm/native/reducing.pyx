@@ -1,8 +1,11 @@
 # cython: cdivision=True
 """Float32 reductions along the middle axis of a contiguous [outer, length, inner] tensor."""
 
+from libc.stdint cimport int64_t
+
 from csm.native.isa cimport Map, find_map
 from csm.native.kernel cimport Kernel, count_tasks, divide_up
+from csm.native.moving cimport Indexed, prefetch
 
 
 cdef enum:
@@ -10,6 +13,11 @@ cdef enum:
     LONGEST_ROW = 4096
     LONGEST_COLUMN = 128
     BAND = 128
+    FLOATS_PER_LINE = 16
+
+
+cdef struct Block:
+    Py_ssize_t row, rows, column, columns
 
 
 cdef class Reduction(Kernel):
@@ -28,30 +36,69 @@ cdef class Reduction(Kernel):
         self.tasks = count_tasks(self.flops / 4, self.outer * self.bands, threads)
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t piece, row, column, pieces = self.outer * self.bands
+        cdef Py_ssize_t piece, row, column, width, pieces = self.outer * self.bands
         for piece in range(pieces * task // self.tasks, pieces * (task + 1) // self.tasks):
             row, column = piece // self.bands, piece % self.bands * BAND
-            self._reduce(
+            width = min(<Py_ssize_t>BAND, self.inner - column)
+            if not self._reduce(
                 <float*>operands[0] + row * self.inner + column,
-                <float*>operands[1] + row * self.length * self.inner + column,
-                self.length,
-                min(<Py_ssize_t>BAND, self.inner - column),
-            )
+                operands,
+                Block(row * self.length, self.length, column, width),
+            ):
+                return False
         return True
 
-    cdef void _reduce(
-        self, float* out, const float* source, Py_ssize_t length, Py_ssize_t width
-    ) noexcept nogil:
+    cdef bint _reduce(self, float* out, char** operands, Block block) noexcept nogil:
         cdef float first[BAND]
         cdef float second[BAND]
-        cdef const void* sources[2]
-        sources[0], sources[1] = source, source + self.inner
-        if self.inner == 1 and length <= LONGEST_ROW:
-            self.along_rows(out, sources, 1, length)
-        elif length <= LONGEST_COLUMN:
-            self.down_columns(out, sources, length, width)
-        else:
-            self._reduce(first, source, length // 2, width)
-            self._reduce(second, source + length // 2 * self.inner, length - length // 2, width)
-            sources[0], sources[1] = <void*>first, <void*>second
-            self.combine(out, sources, width, 1)
+        cdef const void* sources[LONGEST_COLUMN]
+        if self.inner == 1 and block.rows <= LONGEST_ROW:
+            sources[0] = <float*>operands[1] + block.row
+            self.along_rows(out, sources, 1, block.rows)
+            return True
+        if block.rows <= LONGEST_COLUMN:
+            if not self._list_rows(sources, operands, block):
+                return False
+            self.down_columns(out, sources, block.rows, block.columns)
+            return True
+        cdef Block upper = block, lower = block
+        upper.rows //= 2
+        lower.row, lower.rows = block.row + upper.rows, block.rows - upper.rows
+        if not (self._reduce(first, operands, upper) and self._reduce(second, operands, lower)):
+            return False
+        sources[0], sources[1] = <void*>first, <void*>second
+        self.combine(out, sources, block.columns, 1)
+        return True
+
+    cdef bint _list_rows(self, const void** rows, char** operands, Block block) noexcept nogil:
+        cdef Py_ssize_t row
+        for row in range(block.rows):
+            rows[row] = <float*>operands[1] + (block.row + row) * self.inner + block.column
+        return True
+
+
+cdef class GatheredReduction(Reduction):
+    """Of the rows that `gather` would pick, which are read where they lie. It has its operands."""
+
+    cdef Indexed gather
+
+    def __init__(self, *, Indexed gather not None, function, length, threads):
+        outer, inner = gather.count // length, gather.row_bytes // sizeof(float)
+        assert gather.outer == 1 and inner > 1
+        super().__init__(function=function, outer=outer, length=length, inner=inner, threads=threads)
+        self.gather = gather
+
+    cdef bint _list_rows(self, const void** rows, char** operands, Block block) noexcept nogil:
+        cdef Py_ssize_t row, line
+        cdef int64_t index
+        for row in range(block.rows):
+            index = self.gather._index(operands, block.row + row)
+            if not 0 <= index < self.gather.limit:
+                return False
+            rows[row] = <float*>operands[1] + index * self.inner + block.column
+            for line in range(divide_up(block.columns, FLOATS_PER_LINE)):
+                prefetch(<float*>rows[row] + line * FLOATS_PER_LINE)
+        return True
+
+    cdef str explain_failure(self, char** operands):
+        return self.gather.explain_failure(operands)

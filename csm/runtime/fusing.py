@@ -1,14 +1,18 @@
 """The passes that leave only kernels, NumPy steps and jumps among the instructions."""
 
+from csm.dtypes import DType
+from csm.native.moving import GatherRows
+from csm.native.reducing import GatheredReduction
 from csm.runtime.chains import fuse_chains
 from csm.runtime.epilogues import fuse_epilogues
-from csm.runtime.instructions import Instruction, Layer, Map, Return
+from csm.runtime.instructions import Instruction, Layer, Map, Native, Reduce, Return, Uses
 from csm.runtime.values import Storage, Value
 
 
 def fuse(instructions: list[Instruction], results: list[Value], threads: int) -> list[Instruction]:
     instructions = _remove_unused([*instructions, Return(results)])
     instructions = fuse_epilogues(instructions)
+    instructions = _fuse_gathers(instructions, threads)
     instructions = fuse_chains(instructions, threads)
     if any(type(instruction) is Layer for instruction in instructions):
         from csm.runtime.banding import fuse_bands  # which only models of images need
@@ -28,3 +32,40 @@ def _remove_unused(instructions: list[Instruction]) -> list[Instruction]:
                 needed.add(value.storage)
             kept.append(instruction)
     return kept[::-1]
+
+
+def _fuse_gathers(instructions: list[Instruction], threads: int) -> list[Instruction]:
+    """Rows that are gathered only to be pooled, as in a bag of embeddings, need no copy."""
+    gathers = [x for x in instructions if type(x) is Native and type(x.kernel) is GatherRows]
+    if not gathers:
+        return instructions
+    uses = Uses(instructions)
+    replacements: dict[Instruction, Instruction | None] = {}
+    for gather in gathers:
+        assert type(gather.kernel) is GatherRows
+        if gather.kernel.outer == 1 and (reduction := _pooling_of(gather, gather.kernel, uses)):
+            kernel = GatheredReduction(
+                gather=gather.kernel,
+                function=reduction.function,
+                length=reduction.inputs[0].dims[1],
+                threads=threads,
+            )
+            replacements[gather] = Native(gather.label, kernel, gather.inputs, *reduction.outputs)
+            replacements[reduction] = None
+    return [kept for each in instructions if (kept := replacements.get(each, each))]
+
+
+def _pooling_of(gather: Native, kernel: GatherRows, uses: Uses) -> Reduce | None:
+    """The reduction that alone reads the rows, all of them, and combines each with the next."""
+    (rows,) = gather.outputs
+    readers = uses.readers.get(rows.storage, [])
+    if len(readers) != 1 or type(reduction := readers[0]) is not Reduce:
+        return None
+    (source,) = reduction.inputs
+    is_whole = source.size == rows.size and rows.dtype is DType.float32
+    is_by_rows = 4 < kernel.row_bytes == 4 * source.dims[2]
+    return (
+        reduction
+        if is_whole and is_by_rows and uses.block[reduction] == uses.block[gather]
+        else None
+    )

@@ -194,10 +194,34 @@ def test_gather(rng, axis, dtype):
     assert check(lambda g, i: g.GatherV2(g.weight(table), i, axis), indices) == ["GatherRows"]
 
 
+@pytest.mark.parametrize("op", ["Sum", "Mean", "Max", "Min"])
+@pytest.mark.parametrize(("bag", "row"), [(2, (2,)), (50, (128,)), (300, (3, 91))])
+def test_rows_are_pooled_as_they_are_gathered(rng, op, bag, row):
+    table, indices = normal(rng, 99, *row), rng.integers(0, 99, (40, bag))
+    kernels = check(lambda g, i: getattr(g, op)(g.GatherV2(g.weight(table), i, 0), 1), indices)
+    assert kernels == ["GatheredReduction", *["Chain"] * (op == "Mean")]
+
+
+@pytest.mark.parametrize(
+    ("axis", "use"),
+    [
+        (0, lambda g, rows: g.Sum(rows, 0)),
+        (0, lambda g, rows: g.Sum(rows, 2)),
+        (1, lambda g, rows: g.Sum(rows, 2)),
+        (0, lambda g, rows: [g.Sum(rows, 1), rows]),
+        (0, lambda g, rows: g.Sum(g.Slice(rows, [1, 0, 0, 0], [2, -1, -1, -1]), 1)),
+    ],
+)
+def test_rows_that_are_used_in_other_ways_are_copied(rng, axis, use):
+    table, indices = normal(rng, 6, 6, 8), rng.integers(0, 6, (4, 5))
+    assert "GatherRows" in check(lambda g, i: use(g, g.GatherV2(g.weight(table), i, axis)), indices)
+
+
 @pytest.mark.parametrize("index", [-1, 6, 1 << 40])
-def test_gather_checks_its_indices(rng, index):
-    indices = np.array([0, index])
-    run = Compiled(lambda g, i: g.GatherV2(g.weight(normal(rng, 6, 2)), i, 0), [indices])
+@pytest.mark.parametrize("axes", [np.zeros(0, np.int32), 0])
+def test_gather_checks_its_indices(rng, index, axes):
+    table, indices = normal(rng, 6, 2), np.array([0] * 200 + [index])
+    run = Compiled(lambda g, i: g.Sum(g.GatherV2(g.weight(table), i, 0), axes), [indices])
     with pytest.raises(csm.Error, match=rf"GatherV2.*index {index}.*\[0, 6\)") as caught:
         run(indices)
     assert caught.value.code is csm.Code.INVALID_ARGUMENT

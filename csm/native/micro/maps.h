@@ -153,15 +153,14 @@ INLINE vec swap_lanes(vec x, int distance) {
       ((float *)out)[row] = all[0];                                                         \
     }                                                                                       \
   }                                                                                         \
-  /* Down `count` rows that lie in[1] - in[0] apart, for `length` columns. */               \
+  /* Down the `count` rows that `in` lists, for `length` columns. */                        \
   MAP(name##_columns_float32) {                                                             \
-    const ptrdiff_t stride = (const float *)in[1] - (const float *)in[0];                   \
     for (ptrdiff_t column = 0; column < length; column += 4 * LANES) {                      \
-      const float *x = (const float *)in[0] + column;                                       \
       const ptrdiff_t width = length - column;                                              \
       const vec none = splat(identity);                                                     \
       vec parts[4] = {none, none, none, none};                                              \
-      for (ptrdiff_t row = 0; row < count; row++, x += stride) {                            \
+      for (ptrdiff_t row = 0; row < count; row++) {                                         \
+        const float *x = (const float *)in[row] + column;                                   \
         UNROLLED for (int p = 0; p < 4; p++) if (p * LANES < width) {                       \
           parts[p] = name##_vectors(parts[p], load_up_to(x + p * LANES, width - p * LANES)); \
         }                                                                                   \
