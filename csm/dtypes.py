@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from csm.errors import invalid, unimplemented
-from csm.forking import cached_property
+from csm.forking import cached_property, delaying_fork
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # None stands for an unknown size, or in place of the tuple for an unknown rank.
@@ -70,7 +70,8 @@ class DType(IntEnum):
         if self in (DType.string, DType.resource, DType.variant):
             return np.dtype(object)
         if self is DType.bfloat16 or self >= DType.float8_e5m2:
-            import ml_dtypes
+            with delaying_fork():
+                import ml_dtypes
 
             return np.dtype(getattr(ml_dtypes, self.name))  # type: ignore[no-any-return]
         return np.dtype(self.name.removeprefix("q"))

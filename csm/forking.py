@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -18,6 +19,14 @@ def new_lock() -> RLock:
     lock = RLock()
     _LOCKS.add(ref(lock, _LOCKS.discard))
     return lock
+
+
+@contextmanager
+def delaying_fork() -> Iterator[None]:
+    """For an import in the course of a call: a child would wait for ever for a half-made module."""
+    with (lock := RLock()):
+        _LOCKS.add(ref(lock, _LOCKS.discard))
+        yield
 
 
 def _acquire_all() -> None:

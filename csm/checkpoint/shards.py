@@ -17,6 +17,7 @@ from csm.checkpoint.index import Entry, Gate, Index, open_regular_file, shard_pa
 from csm.checkpoint.transfer import transfer
 from csm.dtypes import Array, DType
 from csm.errors import Error, data_loss, from_exception, unimplemented
+from csm.forking import delaying_fork
 from csm.native.alignment import aligned_empty
 
 _MOST_OPEN_FILES = 64
@@ -134,7 +135,8 @@ class Shards:
             raise unimplemented("a stored resource handle is not supported")
         items: list[Any] = self._unframe(entry, data)
         if entry.dtype is DType.variant:
-            from csm.checkpoint.records import parse_record
+            with delaying_fork():
+                from csm.checkpoint.records import parse_record
 
             items = list(map(parse_record, items))
         array = np.empty(entry.shape, object)
@@ -163,7 +165,8 @@ class Shards:
 
     def _mapping(self, shard: int, file: int) -> Array:
         if shard not in self._mappings:
-            import mmap
+            with delaying_fork():
+                import mmap
 
             mapping = mmap.mmap(file, 0, access=mmap.ACCESS_READ)
             self._mappings[shard] = np.frombuffer(mapping, np.uint8)

@@ -1,19 +1,22 @@
 """Raw Snappy blocks."""
 
 from csm.errors import data_loss
+from csm.forking import delaying_fork
 
 # No instruction of the format gives more than 64 bytes for 3.
 _MOST_GROWTH = 22
 
 
 def compress(data: bytes) -> bytes:
-    import cramjam
+    with delaying_fork():
+        import cramjam
 
     return bytes(cramjam.snappy.compress_raw(data))
 
 
 def decompress(block: bytes) -> bytes:
-    import cramjam
+    with delaying_fork():
+        import cramjam
 
     try:
         if cramjam.snappy.decompress_raw_len(block) > _MOST_GROWTH * len(block):

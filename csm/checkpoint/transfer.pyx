@@ -10,6 +10,7 @@ from posix.unistd cimport _SC_PAGESIZE, pread, sysconf
 from csm.checkpoint.checksum cimport extend, join
 
 import os
+from threading import Thread
 
 
 cdef extern from * nogil:
@@ -53,24 +54,24 @@ def transfer(list jobs not None, Py_ssize_t threads, poll=None):
 
     A job reads from a file descriptor into the array, or into nothing if that is None. If `file`
     is -1, the array holds the bytes already. A CRC is None if its file ended too soon.
-    `poll` is called now and then, and may raise.
+    `poll` is called once the other threads have started, and then now and again. It may raise.
     """
     cdef Pass work = Pass(jobs)
     helpers = []
     try:
         for _ in range(min(threads, work.size // BYTES_PER_THREAD, work.count) - 1):
-            from threading import Thread
-
             helper = Thread(target=work.advance, args=(work.size + 1,))
             try:
                 helper.start()
             except RuntimeError:  # the process may have no more threads
                 break
             helpers.append(helper)
-        while work.advance(BYTES_BETWEEN_POLLS):
+        while True:
             PyErr_CheckSignals()
             if poll is not None:
                 poll()
+            if not work.advance(BYTES_BETWEEN_POLLS):
+                break
     finally:
         csm_fetch_add(&work.claimed, work.count)
         for helper in helpers:

@@ -26,7 +26,9 @@ _BODY_ATTRS = {
 
 def body_names(op_name: str, attrs: Attrs) -> list[str]:
     """The functions that a node of control flow runs."""
-    named = [attrs[name] for name in _BODY_ATTRS.get(op_name.removeprefix("Stateless"), ())]
+    if not (body_attrs := _BODY_ATTRS.get(op_name.removeprefix("Stateless"))):
+        return []
+    named = [attrs[name] for name in body_attrs]
     names = list(named[0]) if len(named) == 1 and isinstance(named[0], tuple) else named
     if not all(isinstance(name, str) for name in names):
         raise invalid("its attributes do not name its functions")

@@ -27,7 +27,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, box
 from csm.errors import invalid, unimplemented
-from csm.forking import cached_property
+from csm.forking import cached_property, delaying_fork
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.signature import Argument, Signature, parse_signature
@@ -169,7 +169,8 @@ def op(
 
 def find_op(name: str) -> Op | None:
     if name not in _OPS and name in _homes():
-        import_module(_homes()[name])
+        with delaying_fork():
+            import_module(_homes()[name])
     return _OPS.get(name)
 
 

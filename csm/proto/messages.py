@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from csm.forking import delaying_fork
 from csm.proto.schema import MESSAGES
 
 # One of protobuf's messages or, where it is only read, one of `views`. Both get their fields at
@@ -12,6 +13,7 @@ Message: TypeAlias = Any
 def __getattr__(name: str) -> Any:
     if f".tensorflow.{name}" not in MESSAGES:
         raise AttributeError(name)
-    from csm.proto.pool import message_class
+    with delaying_fork():
+        from csm.proto.pool import message_class
 
     return globals().setdefault(name, message_class(name))

@@ -1,33 +1,25 @@
-"""The runtime of one model: its state, its threads, and the way from a graph to a call."""
+"""The runtime of one model: its options, its state and its threads."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from csm.collector import CollectorPaused
-from csm.dtypes import DType, box
 from csm.errors import invalid
-from csm.graph.core import Graph
+from csm.forking import cached_property, delaying_fork
 from csm.graph.importing import Library
 from csm.native.cpus import usable_cpus
 from csm.native.kernel import Pool
 from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import ResourceStore
-from csm.runtime.builder import Settings
-from csm.runtime.compiling import Compiler
-from csm.runtime.context import Context, Environment
-from csm.runtime.dispatch import Executable
-from csm.runtime.effects import reassigned_by, written_by
-from csm.runtime.planning import Planner
-from csm.runtime.program import Program
-from csm.runtime.values import Value, constant
+from csm.runtime.context import Environment
+
+if TYPE_CHECKING:
+    from csm.runtime.toolchain import Toolchain
 
 MAX_THREADS = 1024
-# A constant whose size comes from data is folded only up to this many bytes.
-_FOLDING_LIMIT = 1 << 26
 
 
 class Options(NamedTuple):
@@ -50,46 +42,15 @@ class Engine:
         self.environment = Environment(
             resources, files, pool, options.timeout, options.memory_limit
         )
-        folding_limit = min(_FOLDING_LIMIT, self.environment.memory_limit)
-        folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
-        optimize = os.environ.get("CSM_OPTIMIZE") != "0"
-        limit = self.environment.memory_limit
-        self._settings = Settings(
-            optimize, pool, not options.mmap, limit, folding, {}, WeakKeyDictionary()
-        )
-        self._compiler = Compiler(library, folding)
+        self._optimize = os.environ.get("CSM_OPTIMIZE") != "0"
 
-    def program(self, source: str | Graph) -> Program:
-        """A library function by name, or a graph, which is used up."""
-        with self.environment.resources.lock, CollectorPaused(), self.environment.limits():
-            if isinstance(source, str):
-                return self._compiler.function(source)
-            return self._compiler.graph(source)
+    @cached_property
+    def toolchain(self) -> "Toolchain":
+        """Made on demand, so that its many modules can be imported while weights are being read."""
+        with delaying_fork(), CollectorPaused():
+            from csm.runtime.toolchain import Toolchain
 
-    def executable(self, program: Program, captures: Sequence[object] = ()) -> Executable:
-        """`captures`, which are arrays or resources, stand for the program's last arguments."""
-        count = len(program.arguments) - len(captures)
-        if count < 0:
-            raise invalid(f"a function of {len(program.arguments)} arguments has more captures")
-        bound = [
-            _captured(capture, program.dtypes[tensor])
-            for tensor, capture in zip(program.arguments[count:], captures, strict=True)
-        ]
-        known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
-        arguments = program.arguments[:count]
-        closed = Program(arguments, program.operations, program.results, program.dtypes, known)
-        settings = self._settings._replace(
-            written=written_by(closed), reassigned=reassigned_by(closed)
-        )
-        planner = Planner(self.environment, settings, closed)
-        return Executable(self.environment, planner, keeps_inputs=program.has_effects)
-
-
-def _captured(capture: object, dtype: DType) -> Value:
-    array = capture if isinstance(capture, np.ndarray) else box(capture)
-    if array.dtype != dtype.numpy or (array is not capture and dtype is not DType.resource):
-        raise invalid(f"a function captures something other than the {dtype} that it expects")
-    return constant(array, dtype)
+        return Toolchain(self.library, self.environment, self._optimize, not self.options.mmap)
 
 
 def check_options(options: Options) -> None:

@@ -13,7 +13,7 @@ from csm.checkpoint import Checkpoint
 from csm.checkpoint.index import index_path
 from csm.dtypes import Array, box
 from csm.errors import Code, Error, failed_precondition
-from csm.forking import cached_property
+from csm.forking import cached_property, delaying_fork
 from csm.graph.importing import Library, Tensor
 from csm.limits import Limits
 from csm.ops.file_gate import AnyPath, FileGate
@@ -64,7 +64,7 @@ class Loaded:
 
     @cached_property
     def session(self) -> Session:
-        with self.engine.environment.resources.lock:  # so that `fork` waits for the import
+        with delaying_fork():
             from csm.saved_model.session import Session
 
         parts = self.meta_graph, self.assets, self.engine, self.objects, self.state.variables
@@ -172,7 +172,12 @@ class Loaded:
         state = map_state(objects, checkpoint)
         self.state.variables.update(state.variables)
         self.state.saveables.extend(state.saveables)
-        self.restored_keys = restore(objects, self.state, checkpoint, self._budget.poll)
+        self.restored_keys = restore(objects, self.state, checkpoint, self._while_reading)
+
+    def _while_reading(self) -> None:
+        """Other threads can read weights, but only this one can import what calls will need."""
+        self._budget.poll()
+        _ = self.engine.toolchain
 
     def _restore_graph(self, checkpoint: Checkpoint) -> None:
         from csm.saved_model import saver

@@ -1,9 +1,11 @@
 """Revive a TF2 model's objects, each when it is first needed."""
 
+from __future__ import annotations
+
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from csm.collector import CollectorPaused
@@ -16,13 +18,15 @@ from csm.proto.tensors import decode_shape, decode_tensor
 from csm.runtime.context import Context
 from csm.runtime.dispatch import Executable
 from csm.runtime.engine import Engine
-from csm.runtime.program import Program
 from csm.saved_model.budget import Budget
 from csm.saved_model.functions import Function, Parameters, Trace
 from csm.saved_model.lifetime import Lifetime, Routine
 from csm.saved_model.paths import Names, ObjectTree
 from csm.saved_model.specs import TensorSpec
 from csm.saved_model.structures import decode_structure, flat_specs, split_signature
+
+if TYPE_CHECKING:
+    from csm.runtime.program import Program
 
 FUNCTION_KINDS = ("function", "bare_concrete_function")
 _SET_UP = frozenset({"_create_resource", "_initialize", "_destroy_resource"})
@@ -119,7 +123,7 @@ class Objects:
 
     def program(self, name: str) -> Program:
         """A trace's function, checked against its description. Nothing is revived or run."""
-        trace, program = self.trace(name), self._engine.program(name)
+        trace, program = self.trace(name), self._engine.toolchain.program(name)
         counts = len(trace.input_specs) + len(self.captures(name)), len(flat_specs(trace.outputs))
         pairs = zip(trace.input_specs, program.arguments, strict=False)
         if counts != (len(program.arguments), len(program.results)) or any(
@@ -204,7 +208,7 @@ class Objects:
             program = self.program(name)
             with self._engine.environment.limits():
                 captures = [self.value(number) for number in self.captures(name)]
-            return self._engine.executable(program, captures)
+            return self._engine.toolchain.executable(program, captures)
 
 
 def _new_variable(saved: Message, engine: Engine) -> Variable:

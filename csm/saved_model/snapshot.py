@@ -9,7 +9,7 @@ from csm.dtypes import Array, DType
 from csm.errors import failed_precondition, listing, unimplemented
 from csm.graph.core import Graph
 from csm.graph.importing import Tensor
-from csm.ops.state.saving import parse_slice
+from csm.ops.state.restoring import parse_slice
 from csm.saved_model import saver
 from csm.saved_model.loading import Loaded
 from csm.saved_model.objects import Objects
@@ -70,7 +70,9 @@ def _values(loaded: Loaded, graph: Graph, tensors: list[Tensor]) -> Iterator[Arr
     variables = [loaded.session.variables.get(node.name) for node in sources]
     graph.results = [x for x, variable in zip(tensors, variables, strict=True) if variable is None]
     graph.effects = []
-    computed = iter(loaded.engine.executable(loaded.engine.program(graph)).run([]))
+    computed = iter(
+        loaded.engine.toolchain.executable(loaded.engine.toolchain.program(graph)).run([])
+    )
     return (next(computed) if variable is None else variable.peek() for variable in variables)
 
 

@@ -101,7 +101,7 @@ class Assessor:
 
     def _of_cut(self, feeds: list[str], fetches: list[str], targets: list[str]) -> Verdict:
         graph = self._loaded.session.graph.cut(feeds, fetches, targets)
-        return self._judge(graph, lambda: self._engine.program(graph.copy()))
+        return self._judge(graph, lambda: self._engine.toolchain.program(graph.copy()))
 
     def _judge(self, graph: Graph, compile_graph: Callable[[], object]) -> Verdict:
         """The compiler has the last word, but stops at the first problem. The walk finds all."""

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from csm.runtime import engine
+from csm.runtime.toolchain import Toolchain
 from tests.saved_model.helpers import editing_graph
 
 
@@ -33,7 +33,7 @@ def test_show_takes_saved_model_clis_options(command, models):
 
 @pytest.mark.parametrize("name", ["show", "check"])
 def test_nothing_is_read_or_run(command, models, copy_model, monkeypatch, name):
-    monkeypatch.delattr(engine.Engine, "executable")
+    monkeypatch.delattr(Toolchain, "executable")
     for model in sorted(models.iterdir()):
         folder = copy_model(model.name)
         for part in ("variables", "assets"):

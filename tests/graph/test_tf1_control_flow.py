@@ -66,7 +66,9 @@ def test_a_loop_hands_its_invariants_on_unchanged():
     model = csm.load_graph(graph(X, const("limit", 100), *doubling_loop()))
     assert [model.run("exit", {"x": x}) for x in (3, 200)] == [[192], [200]]
     loaded = model.loaded
-    (loop,) = loaded.engine.program(loaded.session.graph.cut(["x"], ["exit"], [])).operations
+    (loop,) = loaded.engine.toolchain.program(
+        loaded.session.graph.cut(["x"], ["exit"], [])
+    ).operations
     assert [loop.bodies[1].passes_through(index) for index in range(2)] == [False, True]
 
 

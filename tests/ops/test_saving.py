@@ -7,7 +7,7 @@ from csm import Code, Error
 from csm.checkpoint import read, write
 from csm.dtypes import DType
 from csm.ops.file_gate import FileGate
-from csm.ops.state import saving
+from csm.ops.state import restoring, saving, single_files
 from tests.checkpoint.samples import data_file, refused
 
 
@@ -31,7 +31,7 @@ def ops(tmp_path):
         save=lambda name, key, spec, value: saving.save(
             path(name), strings([key]), strings([spec]), [np.int64(value)], **typed
         ),
-        restore=lambda name, spec="": saving.restore(
+        restore=lambda name, spec="": restoring.restore(
             path(name), strings(["a"]), strings([spec]), **typed
         )[0].tolist(),
         merge=lambda names, target: saving.merge_checkpoints(
@@ -82,11 +82,11 @@ def test_single_files_stay_inside_the_allowed_folder(tmp_path):
 
     def save(name):
         path, typed = strings(f"{tmp_path}/{name}"), {"T": (DType.int64,), "context": context}
-        saving.save_to_file(path, strings(["a"]), [np.int64([1, 2])], **typed)
+        single_files.save_to_file(path, strings(["a"]), [np.int64([1, 2])], **typed)
 
     def restore(name):
         path = strings(f"{tmp_path}/{name}")
-        return saving.restore_from_files(path, strings("a"), dt=DType.int64, context=context)
+        return single_files.restore_from_files(path, strings("a"), dt=DType.int64, context=context)
 
     save("in/file")
     assert restore("in/f*").tolist() == [1, 2]

@@ -110,7 +110,9 @@ class Compiled:
         with mock.patch.dict(os.environ, CSM_OPTIMIZE=str(int(optimize))):
             self.engine = Engine(Library(messages.FunctionDefLibrary()), Options(**options))
         self.variables = {name: self._variable(name, x) for name, x in sketch.weights.items()}
-        self.executable = self.engine.executable(self.engine.program(sketch.graph))
+        self.executable = self.engine.toolchain.executable(
+            self.engine.toolchain.program(sketch.graph)
+        )
 
     def __call__(self, *inputs):
         return self.executable.run(list(inputs))
@@ -122,7 +124,9 @@ class Compiled:
     def _variable(self, name, value):
         sketch = Sketch()
         sketch.finish(sketch.handle(name, value))
-        (handle,) = self.engine.executable(self.engine.program(sketch.graph)).run([])
+        (handle,) = self.engine.toolchain.executable(
+            self.engine.toolchain.program(sketch.graph)
+        ).run([])
         handle.item().assign(value.copy())
         return handle.item()
 

@@ -266,7 +266,7 @@ def test_each_family_of_rules_is_imported_for_its_ops():
     for op, entry in lowering.TABLE.items():
         for rule in filter(None, entry[:2]):
             family = rule.__module__.rpartition(".")[2]
-            assert family in lowering._ALWAYS or op.startswith(lowering._ON_DEMAND[family])
+            assert op.startswith(lowering._ON_DEMAND.get(family, ""))
 
 
 @pytest.mark.parametrize("was_enabled", [True, False])

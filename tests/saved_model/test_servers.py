@@ -7,6 +7,8 @@ import os
 import pickle
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -16,6 +18,7 @@ import numpy as np
 import pytest
 
 import csm
+from csm.forking import delaying_fork
 from csm.ops.resources import Variable
 from csm.runtime.engine import Engine
 from tests.saved_model.helpers import ROWS, enlarge, refused
@@ -68,6 +71,27 @@ def test_a_fork_while_other_threads_are_in_calls(models):
         finally:
             stop.set()
     assert [caller.result() for caller in callers] == [None, None]
+
+
+def test_no_call_imports_a_module_that_a_fork_could_leave_half_made():
+    command = [sys.executable, "-m", "tests.saved_model.watching_imports"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == ""
+
+
+def test_a_fork_waits_for_an_import():
+    importing, finished = threading.Event(), []
+
+    def import_slowly():
+        with delaying_fork():
+            importing.set()
+            time.sleep(0.1)
+            finished.append(True)
+
+    threading.Thread(target=import_slowly).start()
+    importing.wait()
+    if not (child := os.fork()):
+        os._exit(not finished)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_everything_lent_stops_working_on_close(models):

@@ -1,6 +1,7 @@
 """The Levenshtein distance between the sequences of two sparse tensors."""
 
 import numpy as np
+import numpy.ma  # or NumPy's set functions would import it in the course of a call
 
 from csm.dtypes import Array
 from csm.errors import invalid

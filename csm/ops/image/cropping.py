@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import default_rng
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import Code, Error, invalid
@@ -176,7 +177,7 @@ def _backdrop(image: Array, shape: tuple[int, ...], noise: str) -> Array | float
     """What a glimpse shows beyond the image's edge."""
     if noise == "zero" or not image.size:
         return 0
-    random = np.random.default_rng()
+    random = default_rng()
     if noise == "uniform":
         return random.uniform(image.min(), image.max(), shape)
     spread = random.normal(image.mean((0, 1)), image.std((0, 1)), shape)

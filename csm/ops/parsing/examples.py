@@ -2,6 +2,7 @@
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
+from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import Fact, unchanged
 from csm.ops.operands import require_rank, scalar_of
@@ -124,7 +125,8 @@ def parse_single_example(
 @op("DecodeJSONExample(json_examples: string) -> binary_examples: string", shape=unchanged)
 def decode_json_example(documents: Array) -> Array:
     """The records hold what TensorFlow's do, though not in the same bytes."""
-    from google.protobuf import json_format
+    with delaying_fork():
+        from google.protobuf import json_format
 
     def convert(document: bytes) -> bytes:
         example = json_format.Parse(document, messages.Example())

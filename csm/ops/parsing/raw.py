@@ -4,6 +4,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
+from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import Fact, scalar
 from csm.ops.operands import scalar_of
@@ -73,7 +74,8 @@ def serialize_tensor(tensor: Array, *, T: DType) -> bytes:
 
 @op("ParseTensor(serialized: string) -> output: out_type")
 def parse_tensor(serialized: Array, *, context: Context, out_type: DType) -> Array:
-    from google.protobuf.message import DecodeError
+    with delaying_fork():
+        from google.protobuf.message import DecodeError
 
     try:
         proto = messages.TensorProto.FromString(scalar_of(serialized, "serialized"))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.ma  # or NumPy's set functions would import it in the course of a call
 
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented

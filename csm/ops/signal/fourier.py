@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import fft
 
 from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import invalid
@@ -39,7 +40,7 @@ def _register_complex(name: str, rank: int, inverse: bool) -> None:
     @op(f"{name}(input: Tcomplex=complex64) -> output: Tcomplex", shape=unchanged)
     def transform(x: Array) -> Array:
         _check_rank(x.shape, rank)
-        run = np.fft.ifftn if inverse else np.fft.fftn
+        run = fft.ifftn if inverse else fft.fftn
         return run(x, axes=range(-rank, 0)) if x.size else x
 
 
@@ -59,7 +60,7 @@ def _register_real(notation: str, rank: int, inverse: bool) -> None:
         context.reserve(shape, dtype)
         if not x.size or 0 in shape:
             return np.zeros(shape, dtype)
-        run: Callable[..., Array] = np.fft.irfftn if inverse else np.fft.rfftn
+        run: Callable[..., Array] = fft.irfftn if inverse else fft.rfftn
         return run(x, fft_length.tolist(), range(-rank, 0))
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy import fft
 
 from csm.dtypes import Array, Shape
 from csm.errors import invalid
@@ -38,7 +39,7 @@ def audio_spectrogram(
     context.reserve(shape, np.dtype(np.complex128))
     frames = np.lib.stride_tricks.sliding_window_view(audio.T, window_size, 1)[:, ::stride]
     hann = 0.5 - 0.5 * np.cos(2 * np.pi / window_size * np.arange(window_size))
-    spectrum = np.fft.rfft(frames * hann, 2 * (shape[2] - 1))
+    spectrum = fft.rfft(frames * hann, 2 * (shape[2] - 1))
     power = (spectrum.real**2 + spectrum.imag**2).astype(np.float32)
     return power if magnitude_squared else np.sqrt(power)
 

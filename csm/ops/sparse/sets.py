@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import numpy.ma  # or NumPy's set functions would import it in the course of a call
 
 from csm.dtypes import Array
 from csm.errors import invalid, listing

@@ -151,13 +151,13 @@ class MutableTable(Table):
         self.check_values(keys, values)
         self._make_room(self._index.size + keys.size)
         rows = self._index.add(keys).ravel()
-        self._size += len(np.unique(rows[~self._is_live[rows]]))
+        self._size += _count_distinct(rows[~self._is_live[rows]])
         self._keys[rows], self._is_live[rows] = keys.ravel(), True
         self._values[rows] = values.reshape(len(rows), *self.value_shape)
 
     def remove(self, keys: Array) -> None:
         rows = self._index.find(keys).ravel()
-        self._size -= len(np.unique(rows[self._is_live[rows]]))
+        self._size -= _count_distinct(rows[self._is_live[rows]])
         self._is_live[rows] = False
         if self._index.size > 2 * self._size:
             self.load(*self.export())
@@ -184,3 +184,8 @@ class MutableTable(Table):
                 np.concatenate([column, np.zeros((extra, *column.shape[1:]), column.dtype)])
                 for column in (self._keys, self._values, self._is_live)
             )
+
+
+def _count_distinct(rows: Array) -> int:
+    """`np.unique` would import `numpy.ma`, in the course of a call."""
+    return int(np.count_nonzero(np.diff(np.sort(rows), prepend=-1)))

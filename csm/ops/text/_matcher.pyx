@@ -9,6 +9,7 @@ from csm.ops.text.spans cimport Span, items_of, new_like, put, span_of
 from csm.ops.text.utf8 cimport character_size
 
 from csm.errors import invalid
+from csm.forking import delaying_fork
 
 cnp.import_array()
 
@@ -24,7 +25,8 @@ cdef class Matcher:
 
     def __cinit__(self, bytes pattern not None):
         # The package's Python layer would cost several times the match itself.
-        from re2._re2 import RE2
+        with delaying_fork():
+            from re2._re2 import RE2
 
         options = RE2.Options()
         options.log_errors = False

@@ -8,6 +8,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
+from csm.forking import delaying_fork
 from csm.ops.facts import Fact, unchanged
 from csm.ops.operands import check_choice, require_rank
 from csm.ops.registry import op
@@ -22,6 +23,8 @@ _GROWTH = {
     "UTF-16-BE": (2, (0, 0x10000)),
     "UTF-32-BE": (4, (0,)),
 }
+# Looking one up imports it, which is not to happen in the course of a call.
+_CODECS = {name: codecs.lookup(name) for name in (*_GROWTH, "UTF-32-LE")}
 
 
 @lru_cache(maxsize=32)
@@ -30,7 +33,8 @@ def _input_form(encoding: str) -> tuple[int, str, Array | None]:
     if utf := re.fullmatch(r"utf(8|16|32)(be|le|)", re.sub(r"[-_ ]", "", encoding.lower())):
         return int(utf[1]) // 8, utf[2], None
     try:
-        name = codecs.lookup(encoding).name
+        with delaying_fork():
+            name = codecs.lookup(encoding).name
     except LookupError:
         raise invalid(f"the encoding {encoding!r} is unknown") from None
     if not re.fullmatch(r"ascii|iso8859-([1-9]|1[0345])|cp125[0124678]|koi8-[ru]", name):
@@ -80,8 +84,8 @@ def _encode(codes: Array, splits: Array, encoding: str) -> Array:
     codes = np.where(_is_unencodable(codes), _REPLACEMENT, codes)
     ends = np.zeros(len(codes) + 1, np.int64)
     np.array(thresholds).searchsorted(codes, "right").cumsum(out=ends[1:])
-    text = codes.astype("<u4").tobytes().decode("utf-32-le")
-    return cut(text.encode(encoding), ends[splits] * unit_size)
+    text = _CODECS["UTF-32-LE"].decode(codes.astype("<u4").tobytes())[0]
+    return cut(_CODECS[encoding].encode(text)[0], ends[splits] * unit_size)
 
 
 @op(

@@ -3,9 +3,16 @@
 from functools import cache
 from importlib import import_module
 
+from csm.runtime.lowering import (  # noqa: F401 (they fill the table)
+    elementwise,
+    movement,
+    normalization,
+    products,
+    reductions,
+    state,
+)
 from csm.runtime.lowering.rules import TABLE, Lowering
 
-_ALWAYS = ("elementwise", "movement", "normalization", "products", "reductions", "state")
 # Imported only for an op whose name starts like this, since many models have none.
 _ON_DEMAND = {
     "dilation": ("SpaceToBatch", "BatchToSpace"),
@@ -18,9 +25,9 @@ _ON_DEMAND = {
 
 @cache
 def lowering_of(op_name: str) -> Lowering:
-    wanted = [family for family, starts in _ON_DEMAND.items() if op_name.startswith(starts)]
-    for family in (*_ALWAYS, *wanted):
-        import_module(f"{__name__}.{family}")
+    for family, starts in _ON_DEMAND.items():
+        if op_name.startswith(starts):
+            import_module(f"{__name__}.{family}")
     return TABLE.get(op_name, Lowering())
 
 

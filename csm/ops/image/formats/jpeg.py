@@ -11,6 +11,7 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import invalid, unimplemented
+from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.image._chroma import smooth, ycc_to_rgb
 from csm.ops.image.formats.pillow import check_size, open_as, pillow
@@ -137,6 +138,8 @@ def decode(data: bytes, channels: int, options: Options, context: Context) -> Ar
 
 def encode(pixels: Array, density_unit: str, **settings: object) -> bytes:
     file = BytesIO()
+    with delaying_fork():
+        pillow().preinit()  # imports the plugins
     pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
         file, "JPEG", **settings
     )

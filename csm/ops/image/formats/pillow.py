@@ -8,6 +8,7 @@ from struct import error as StructError
 from typing import Any
 
 from csm.errors import invalid, unimplemented
+from csm.forking import delaying_fork
 
 # TensorFlow refuses any decoded image that is larger.
 _MOST_BYTES = 1 << 29
@@ -15,7 +16,8 @@ _MOST_BYTES = 1 << 29
 
 def pillow(module: str = "Image") -> Any:
     try:
-        return import_module(f"PIL.{module}")
+        with delaying_fork():
+            return import_module(f"PIL.{module}")
     except ImportError:
         raise unimplemented("this op needs Pillow: run pip install 'csm[image]'") from None
 

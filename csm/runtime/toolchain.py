@@ -1,0 +1,70 @@
+"""The way from a graph to a program, and from there to something that can be called."""
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from csm.collector import CollectorPaused
+from csm.dtypes import DType, box
+from csm.errors import invalid
+from csm.graph.core import Graph
+from csm.graph.importing import Library
+from csm.ops.file_gate import FileGate
+from csm.runtime.builder import Settings
+from csm.runtime.compiling import Compiler
+from csm.runtime.context import Context, Environment
+from csm.runtime.dispatch import Executable
+from csm.runtime.effects import reassigned_by, written_by
+from csm.runtime.planning import Planner
+from csm.runtime.program import Program
+from csm.runtime.values import Value, constant
+
+# A constant whose size comes from data is folded only up to this many bytes.
+_FOLDING_LIMIT = 1 << 26
+
+
+class Toolchain:
+    def __init__(
+        self, library: Library, environment: Environment, optimize: bool, packs_weights: bool
+    ) -> None:
+        resources, pool, limit = environment.resources, environment.pool, environment.memory_limit
+        folding_limit = min(_FOLDING_LIMIT, limit)
+        folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
+        self._environment = environment
+        self._settings = Settings(
+            optimize, pool, packs_weights, limit, folding, {}, WeakKeyDictionary()
+        )
+        self._compiler = Compiler(library, folding)
+
+    def program(self, source: str | Graph) -> Program:
+        """A library function by name, or a graph, which is used up."""
+        with self._environment.resources.lock, CollectorPaused(), self._environment.limits():
+            if isinstance(source, str):
+                return self._compiler.function(source)
+            return self._compiler.graph(source)
+
+    def executable(self, program: Program, captures: Sequence[object] = ()) -> Executable:
+        """`captures`, which are arrays or resources, stand for the program's last arguments."""
+        count = len(program.arguments) - len(captures)
+        if count < 0:
+            raise invalid(f"a function of {len(program.arguments)} arguments has more captures")
+        bound = [
+            _captured(capture, program.dtypes[tensor])
+            for tensor, capture in zip(program.arguments[count:], captures, strict=True)
+        ]
+        known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
+        arguments = program.arguments[:count]
+        closed = Program(arguments, program.operations, program.results, program.dtypes, known)
+        settings = self._settings._replace(
+            written=written_by(closed), reassigned=reassigned_by(closed)
+        )
+        planner = Planner(self._environment, settings, closed)
+        return Executable(self._environment, planner, keeps_inputs=program.has_effects)
+
+
+def _captured(capture: object, dtype: DType) -> Value:
+    array = capture if isinstance(capture, np.ndarray) else box(capture)
+    if array.dtype != dtype.numpy or (array is not capture and dtype is not DType.resource):
+        raise invalid(f"a function captures something other than the {dtype} that it expects")
+    return constant(array, dtype)
