@@ -9,8 +9,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from csm.checkpoint.checksum cimport extend, mask
 from csm.proto.wire cimport Cursor, fixed32, put_fixed32, put_varint, remaining, take_varint
 
-from csm.checkpoint import snappy
 from csm.errors import data_loss
+from csm.forking import delaying_fork
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 
@@ -65,6 +65,8 @@ cdef bytes take_block(bytes table, Cursor *handle, uint64_t *floor):
     if block[size] == PLAIN:
         return block[:size]
     if block[size] == SNAPPY:
+        with delaying_fork():
+            from csm.checkpoint import snappy
         return snappy.decompress(block[:size])
     raise data_loss(f"the block at byte {offset} has an unknown compression")
 

@@ -89,15 +89,15 @@ cdef class GatheredReduction(Reduction):
         self.gather = gather
 
     cdef bint _list_rows(self, const void** rows, char** operands, Block block) noexcept nogil:
-        cdef Py_ssize_t row, line
+        cdef Py_ssize_t row
         cdef int64_t index
         for row in range(block.rows):
             index = self.gather._index(operands, block.row + row)
             if not 0 <= index < self.gather.limit:
                 return False
             rows[row] = <float*>operands[1] + index * self.inner + block.column
-            for line in range(divide_up(block.columns, FLOATS_PER_LINE)):
-                prefetch(<float*>rows[row] + line * FLOATS_PER_LINE)
+            prefetch(rows[row])  # the CPU follows on by itself, given two lines
+            prefetch(<float*>rows[row] + FLOATS_PER_LINE)
         return True
 
     cdef str explain_failure(self, char** operands):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from csm.errors import Code, Error, data_loss, invalid, listing, not_found
 
-_ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
+_ARCHIVE = rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|.{257}ustar"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _EXPORT = "load it with Keras, and call model.export(folder) to get a SavedModel"
 _ORIGINAL = "csm runs the SavedModel that it was converted from"
@@ -43,7 +43,7 @@ _FORMATS = [
 
 def is_archive(path: Path) -> bool:
     """Keras's and PyTorch's own files are zips too."""
-    return bool(_ARCHIVE.match(_head(path))) and not _explain_file(path)
+    return bool(re.match(_ARCHIVE, _head(path), re.S)) and not _explain_file(path)
 
 
 def refuse_lfs_pointer(file: Path, head: bytes | None = None) -> None:

@@ -36,11 +36,12 @@ class Trace(NamedTuple):
         return rebuild(self.outputs, iter(self.routine.get().run(tensors, context)))
 
 
-class Parameters(NamedTuple):
+class Parameters:
     """The Python function's own signature."""
 
-    names: Sequence[str] = ()
-    defaults: Mapping[Any, Any] = {}
+    def __init__(self, names: Sequence[str], defaults: Mapping[Any, Any]) -> None:
+        self.names = names
+        self.defaults = defaults
 
     @staticmethod
     def from_argspec(argspec: Any, is_method: bool) -> Parameters:

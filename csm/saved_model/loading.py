@@ -50,7 +50,7 @@ class Loaded:
         self.engine = Engine(Library(meta_graph.graph_def.library), options)
         self.lifetime = Lifetime(self.engine.environment.resources.lock)
         self.objects: Objects | None = None
-        self.state = StateMap({}, [])
+        self.state = StateMap()
         self.has_checkpoint = False
         self.restored_keys: set[str] = set()
         self._budget = source.budget if source else Budget()

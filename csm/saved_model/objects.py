@@ -80,7 +80,7 @@ class Objects:
             # It is called with its tensors alone, each of which has a keyword.
             keywords = saved.argument_keywords[:]
             flat = trace._replace(positional=tuple(trace.input_specs), named={})
-            return Function(path, Parameters(keywords), [flat])
+            return Function(path, Parameters(keywords, {}), [flat])
         return Function(path, parameters, [trace])
 
     def offered_functions(self) -> dict[int, Names]:

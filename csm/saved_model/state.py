@@ -49,9 +49,10 @@ class Saveable(NamedTuple):
         return set(tensors)
 
 
-class StateMap(NamedTuple):
-    variables: dict[str, Variable]
-    saveables: list[Saveable]
+class StateMap:
+    def __init__(self) -> None:
+        self.variables: dict[str, Variable] = {}
+        self.saveables: list[Saveable] = []
 
 
 def has_state(objects: Objects) -> bool:
@@ -64,7 +65,7 @@ def map_state(objects: Objects, checkpoint: Checkpoint) -> StateMap:
         raise failed_precondition(f"{checkpoint.prefix} is not the checkpoint of a TF2 model")
     source = f"the object graph in {checkpoint.prefix}"
     graph = view_of("TrackableObjectGraph", checkpoint[OBJECT_GRAPH_KEY].item(), source)
-    saved, state = ObjectTree(graph.nodes[:]), StateMap({}, [])
+    saved, state = ObjectTree(graph.nodes[:]), StateMap()
     for number, theirs in objects.tree.pair_with(saved):
         keys = {each.name: each.checkpoint_key for each in saved.node(theirs).attributes}
         if variable := objects.variables.get(number):

@@ -8,7 +8,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, format_shape, zeros
 from csm.errors import invalid
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.context import Context
 from csm.ops.facts import (
     Fact,

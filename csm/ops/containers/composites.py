@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from csm.dtypes import Array, DType
 from csm.errors import invalid
-from csm.ops.containers.variants import unbox
 from csm.ops.facts import scalar
 from csm.ops.registry import op
+from csm.ops.variants import unbox
 
 
 @dataclass(frozen=True, eq=False)

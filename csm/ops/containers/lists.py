@@ -10,11 +10,11 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape, box, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.containers.tensor_list import Item, TensorList, blank, rows_of, split_rows, stack_rows
-from csm.ops.containers.variants import unbox
 from csm.ops.context import Context
 from csm.ops.facts import known, merge_shapes, scalar, unchanged
 from csm.ops.operands import require_min_rank, require_rank, scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.ops.variants import unbox
 
 _POINTER = np.dtype(object)
 _ELEMENTS = "the list's elements"

@@ -9,7 +9,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType
 from csm.errors import invalid
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.facts import scalar
 from csm.ops.registry import op
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.facts import Fact, merge_shapes, scalar
 from csm.ops.registry import op
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import invalid, unimplemented
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.containers.tensor_list import blank, rows_of, split_rows, stack_rows
 from csm.ops.context import Context
 from csm.ops.facts import known, merge_shapes, scalar

@@ -10,7 +10,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, zeros
 from csm.errors import invalid
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.facts import merge_shapes
 
 # None stands for an item that was never set, which reads as zeros.

@@ -9,7 +9,7 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
 from csm.errors import Code, Error, invalid, unimplemented
 from csm.native import libm
-from csm.ops.containers import variants
+from csm.ops import variants
 from csm.ops.facts import Fact, broadcast, broadcast_shapes, common_shape, same_shape, unchanged
 from csm.ops.numeric import (
     FLOAT,

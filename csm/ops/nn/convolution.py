@@ -15,20 +15,14 @@ from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
-from csm.ops.nn.windows import (
-    Ints,
-    Region,
-    Sizes,
-    Sliding,
-    centered,
+from csm.ops.nn.data_formats import (
     from_channels_last,
     is_channels_first,
     join_axes,
-    patches,
     split_axes,
-    taps,
     to_channels_last,
 )
+from csm.ops.nn.windows import Ints, Region, Sizes, Sliding, centered, patches, taps
 from csm.ops.numeric import widened
 from csm.ops.operands import with_rank
 from csm.ops.registry import op

@@ -17,7 +17,8 @@ from csm.ops.nn.convolution import (
     planar_with_context,
     volumetric,
 )
-from csm.ops.nn.windows import Ints, Sliding, taps, to_channels_last
+from csm.ops.nn.data_formats import to_channels_last
+from csm.ops.nn.windows import Ints, Sliding, taps
 from csm.ops.numeric import widened
 from csm.ops.registry import op
 

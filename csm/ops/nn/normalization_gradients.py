@@ -7,6 +7,7 @@ import numpy as np
 from csm.dtypes import Array, Shape
 from csm.ops.facts import Fact, unchanged
 from csm.ops.nn.convolution import check_gradient
+from csm.ops.nn.data_formats import from_channels_last, to_channels_last
 from csm.ops.nn.normalization import (
     channel_count,
     channel_sums,
@@ -15,7 +16,6 @@ from csm.ops.nn.normalization import (
     local_response_shape,
     neighbour_sums,
 )
-from csm.ops.nn.windows import from_channels_last, to_channels_last
 from csm.ops.numeric import widened
 from csm.ops.registry import op
 

@@ -9,6 +9,7 @@ from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, unchanged
 from csm.ops.nn.convolution import check_gradient, given_shape
+from csm.ops.nn.data_formats import from_channels_last, split_axes, to_channels_last
 from csm.ops.nn.pooling import (
     dynamic,
     padded,
@@ -18,14 +19,7 @@ from csm.ops.nn.pooling import (
     volumetric,
     window_areas,
 )
-from csm.ops.nn.windows import (
-    Ints,
-    Sliding,
-    from_channels_last,
-    split_axes,
-    taps,
-    to_channels_last,
-)
+from csm.ops.nn.windows import Ints, Sliding, taps
 from csm.ops.numeric import finite_range, widened
 from csm.ops.registry import op
 

@@ -1,32 +1,24 @@
-"""How a window slides over an image: strides, dilations, padding and data format.
-
-Convolution and pooling read those attributes here, and compute with the channels last.
-"""
+"""How a window slides over an image: strides, dilations and padding."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from csm import limits
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented
+from csm.ops.nn.data_formats import (
+    join_axes,
+    split_axes,
+)
 from csm.ops.operands import with_rank
 
 Ints: TypeAlias = tuple[int, ...]
 Sizes: TypeAlias = tuple[int | None, ...]
 Region: TypeAlias = tuple[slice, ...]
-Item = TypeVar("Item")
 
-_CHANNELS_COME_FIRST = {
-    "NHWC": False,
-    "NDHWC": False,
-    "CHANNELS_LAST": False,
-    "NCHW": True,
-    "NCDHW": True,
-    "CHANNELS_FIRST": True,
-}
 _BYTES_PER_TAP = 250
 _LONGEST_STEP = (1 << 31) - 1  # TensorFlow's too
 _ROOMY = 1 << 62  # stands in for an unknown size: every window fits
@@ -134,36 +126,6 @@ def window(
     """The checked geometry of a window of spatial `sizes` over a tensor of `input_shape`."""
     sliding = Sliding(strides, padding, data_format, dilations, explicit_paddings)
     return sliding.over(input_shape, sizes)
-
-
-def is_channels_first(data_format: str) -> bool:
-    if data_format not in _CHANNELS_COME_FIRST:
-        refuse = unimplemented if data_format == "NCHW_VECT_C" else invalid
-        raise refuse(f"data_format {data_format!r} is not supported")
-    return _CHANNELS_COME_FIRST[data_format]
-
-
-def split_axes(items: Sequence[Item], data_format: str) -> tuple[Item, tuple[Item, ...], Item]:
-    """The items of the batch axis, of the spatial axes and of the channel axis."""
-    if is_channels_first(data_format):
-        return items[0], tuple(items[2:]), items[1]
-    return items[0], tuple(items[1:-1]), items[-1]
-
-
-def join_axes(
-    batch: Item, spatial: Sequence[Item], channel: Item, data_format: str
-) -> tuple[Item, ...]:
-    if is_channels_first(data_format):
-        return (batch, channel, *spatial)
-    return (batch, *spatial, channel)
-
-
-def to_channels_last(x: Array, data_format: str) -> Array:
-    return x.transpose(0, *range(2, x.ndim), 1) if is_channels_first(data_format) else x
-
-
-def from_channels_last(x: Array, data_format: str) -> Array:
-    return x.transpose(0, -1, *range(1, x.ndim - 1)) if is_channels_first(data_format) else x
 
 
 def skipped_inputs(extents: Sequence[int], window: Window, padding: str) -> list[int]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from csm.dtypes import Array, DType, box
 from csm.errors import invalid
-from csm.ops.containers.variants import add, zeros_like
 from csm.ops.context import Context
 from csm.ops.operands import sizes_of
 from csm.ops.ragged.partitions import (
@@ -19,6 +18,7 @@ from csm.ops.ragged.partitions import (
 )
 from csm.ops.registry import op
 from csm.ops.sparse.entries import INT64, sizes_in
+from csm.ops.variants import add, zeros_like
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from threading import Condition, get_ident
 
 from csm.dtypes import Array
-from csm.ops.containers.variants import unbox
 from csm.ops.context import Context, Site
 from csm.ops.facts import scalar
 from csm.ops.registry import op
 from csm.ops.resources import expect
 from csm.ops.state.variables import ANONYMOUS_NAME
+from csm.ops.variants import unbox
 
 _POLL_SECONDS = 0.01
 

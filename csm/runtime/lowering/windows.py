@@ -7,7 +7,8 @@ from typing import Literal
 from csm.native.convolution import Convolution
 from csm.native.geometry import Geometry
 from csm.native.sliding import Sliding
-from csm.ops.nn.windows import Window, is_channels_first, skipped_inputs, split_axes, window
+from csm.ops.nn.data_formats import is_channels_first, split_axes
+from csm.ops.nn.windows import Window, skipped_inputs, window
 from csm.runtime.builder import Builder, require
 from csm.runtime.lowering.dilation import Method, note_spaced_convolution
 from csm.runtime.lowering.elementwise import NON_NEGATIVE
