@@ -18,12 +18,8 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, int rows, int v
   const float *panel = job->panel;
   float *out = job->out + row * stride;
   tile sums;
-  if (job->resume) {
-    EACH_SUM sums[r][v] = load_up_to(out + r * stride + v * LANES, FILLED(v));
-  } else {
-    EACH_SUM sums[r][v] = splat(0);
-    prefetch_tile(out, stride, rows, vectors);
-  }
+  EACH_SUM sums[r][v] = splat(0);
+  prefetch_tile(out, stride, rows, vectors);
   if (job->epilogue && job->epilogue->residual) {
     prefetch_tile(job->epilogue->residual + row * stride, stride, rows, vectors);
   }
@@ -36,6 +32,9 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, int rows, int v
       UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(panel + v * LANES);
       EACH_SUM sums[r][v] = accumulate(sums[r][v], left[r][k], weights[v]);
     }
+  }
+  if (job->resume) {
+    EACH_SUM sums[r][v] += load_up_to(out + r * stride + v * LANES, FILLED(v));
   }
   if (job->epilogue) {
     apply_epilogue(sums, job->epilogue, 0, row * stride, stride, width, rows, vectors);
@@ -83,10 +82,11 @@ INLINE void fetch_ahead(const float **upcoming, const float *end, ptrdiff_t floa
 /* The usual case, in a loop of its own: shallow layers feel every test that a tile makes. */
 static __attribute__((noinline)) ptrdiff_t multiply_plain_tiles(const csm_product *shared,
                                                                 ptrdiff_t share) {
-  const csm_epilogue epilogue = *shared->epilogue;
+  static const csm_epilogue nothing = {.lowest = -INFINITY, .highest = INFINITY};
+  const csm_epilogue epilogue = shared->epilogue ? *shared->epilogue : nothing;
   csm_product job = *shared;
   job.width = PANEL_VECTORS * LANES, job.panel_stride = job.width;
-  job.table = NULL, job.taps = 1, job.resume = 0, job.epilogue = &epilogue;
+  job.table = NULL, job.taps = 1, job.epilogue = &epilogue;
   const float *end = job.upcoming + job.upcoming_size;
   ptrdiff_t row = 0;
   for (; next_tile_rows(job.rows - row) == TILE_ROWS; row += TILE_ROWS) {
@@ -104,8 +104,7 @@ static void multiply(const csm_product *job) {
   const float *upcoming = job->upcoming, *end = upcoming + job->upcoming_size;
   const ptrdiff_t share = job->upcoming_size * TILE_ROWS / job->rows;
   ptrdiff_t row = 0;
-  if (!job->table && !job->resume && job->epilogue && job->width == PANEL_VECTORS * LANES &&
-      job->panel_stride == job->width) {
+  if (!job->table && job->width == PANEL_VECTORS * LANES && job->panel_stride == job->width) {
     row = multiply_plain_tiles(job, share);
     upcoming += least(row / TILE_ROWS * share, job->upcoming_size);
   }
