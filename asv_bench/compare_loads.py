@@ -73,12 +73,19 @@ def two_callers(folder: Path) -> None:
     signature = csm.load(folder / "model", threads=1).signatures["serving_default"]
     call = partial(signature, **np.load(folder / "inputs.npz"))
 
-    def duration(callers: int) -> float:
-        with ThreadPoolExecutor(callers) as pool:
-            return seconds(lambda: list(pool.map(lambda _: call(), range(40))))
+    def calls_per_second(stop: float) -> float:
+        began, count = time.perf_counter(), 0
+        while time.perf_counter() < stop:
+            call()
+            count += 1
+        return count / (time.perf_counter() - began)
 
-    ratio = statistics.median(duration(2) / duration(1) for _ in range(7))
-    print(f"two callers on {folder.name}: ratio {ratio:.2f} to one, a speed-up of {1 / ratio:.2f}")
+    def throughput(callers: int) -> float:
+        with ThreadPoolExecutor(callers) as pool:
+            return sum(pool.map(calls_per_second, [time.perf_counter() + 0.25] * callers))
+
+    speed_up = statistics.median(throughput(2) / throughput(1) for _ in range(25))
+    print(f"two callers on {folder.name}: ratio {1 / speed_up:.2f}, a speed-up of {speed_up:.2f}")
 
 
 def main(models: Path) -> None:
