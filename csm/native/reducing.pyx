@@ -85,7 +85,9 @@ cdef class GatheredReduction(Reduction):
     def __init__(self, *, Indexed gather not None, function, length, threads):
         outer, inner = gather.count // length, gather.row_bytes // sizeof(float)
         assert gather.outer == 1 and inner > 1
-        super().__init__(function=function, outer=outer, length=length, inner=inner, threads=threads)
+        super().__init__(
+            function=function, outer=outer, length=length, inner=inner, threads=threads
+        )
         self.gather = gather
 
     cdef bint _list_rows(self, const void** rows, char** operands, Block block) noexcept nogil:

@@ -37,7 +37,7 @@ def _remove_unused(instructions: list[Instruction]) -> list[Instruction]:
 def _fuse_gathers(instructions: list[Instruction], threads: int) -> list[Instruction]:
     """Rows that are gathered only to be pooled, as in a bag of embeddings, need no copy."""
     gathers = [x for x in instructions if type(x) is Native and type(x.kernel) is GatherRows]
-    if not gathers:
+    if not (gathers and any(type(x) is Reduce and x.inputs[0].dims[2] > 1 for x in instructions)):
         return instructions
     uses = Uses(instructions)
     replacements: dict[Instruction, Instruction | None] = {}
