@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +34,7 @@ def try_one(rng, folder, note):
     original = rng.choice(seeds())
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(original, folder)
-    damages = [_damage_graph] * 7 + [_damage_file]
+    damages = [partial(_damage_graph, original)] * 7 + [_damage_file]
     if (folder / "variables" / "variables.index").exists():
         damages += [_damage_index, _damage_object_graph]
     rng.choice(damages)(rng, folder)
@@ -54,8 +54,13 @@ def assert_prints_plain_text(*arguments):
     return text
 
 
-def _damage_graph(rng, folder):
-    saved_model = read_saved_model(folder)
+@cache
+def _graph_bytes(folder):
+    return read_saved_model(folder).SerializeToString()
+
+
+def _damage_graph(original, rng, folder):
+    saved_model = messages.SavedModel.FromString(_graph_bytes(original))
     meta_graph = rng.choice(saved_model.meta_graphs)
     functions = meta_graph.graph_def.library.function[:]
     for _ in range(rng.choice((1, 1, 2, 4))):
