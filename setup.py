@@ -76,7 +76,7 @@ def compiled(sources: list[str], **directives: bool) -> list[Extension]:
         "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         "extra_compile_args": ["-O2", "-g0"],
     }
-    # Without `binding`, functions are plain built-ins, which are quicker to import.
+    # Without `binding` a module imports faster, but `help` cannot show its functions' arguments.
     # No `nthreads`: under pip this file is not a module, so its functions cannot go to workers.
     return cythonize(
         [Extension("*", [source], **options) for source in sources],

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False
+# cython: binding=True, boundscheck=False, wraparound=False
 """The warm paths: from a host's tensors to an executable, and back."""
 
 cimport cython

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False
+# cython: binding=True, boundscheck=False, wraparound=False
 """The objects behind the API's pointers. Each class has the name of its C type."""
 
 cimport cython

@@ -1,3 +1,4 @@
+# cython: binding=True
 """The functions that libcsm has in plain C, for callers in Python."""
 
 from cpython.buffer cimport PyBuffer_FillInfo

@@ -1,3 +1,4 @@
+# cython: binding=True
 """The SavedModel API: a model, its functions and signatures, and their metadata."""
 
 from csm.c_api.calls cimport Call, call_op

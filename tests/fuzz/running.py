@@ -15,7 +15,8 @@ from pathlib import Path
 IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 HANG_SECONDS = 60 if IS_SANITIZED else 10
 MOST_GROWTH_BYTES = 1 << 30
-CASES_PER_PROCESS = 5000
+# AddressSanitizer's heap grows slower as it is used.
+CASES_PER_PROCESS = 600 if IS_SANITIZED else 5000
 # On a disk, copying the models takes longer than running them.
 SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 

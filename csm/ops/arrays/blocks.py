@@ -9,7 +9,7 @@ from csm.errors import invalid, unimplemented
 from csm.ops.arrays.shaping import pad
 from csm.ops.context import Context
 from csm.ops.facts import known, unknown_sizes
-from csm.ops.nn.data_formats import from_channels_last, join_axes, split_axes, to_channels_last
+from csm.ops.nn.channel_order import from_channels_last, join_axes, split_axes, to_channels_last
 from csm.ops.operands import (
     Operand,
     integers,

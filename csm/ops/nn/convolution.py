@@ -15,7 +15,7 @@ from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
-from csm.ops.nn.data_formats import (
+from csm.ops.nn.channel_order import (
     from_channels_last,
     is_channels_first,
     join_axes,

@@ -5,6 +5,7 @@ import numpy as np
 from csm.dtypes import Array, Shape
 from csm.ops.context import Context
 from csm.ops.facts import Fact
+from csm.ops.nn.channel_order import to_channels_last
 from csm.ops.nn.convolution import (
     CUDNN,
     as_grouped,
@@ -17,7 +18,6 @@ from csm.ops.nn.convolution import (
     planar_with_context,
     volumetric,
 )
-from csm.ops.nn.data_formats import to_channels_last
 from csm.ops.nn.windows import Ints, Sliding, taps
 from csm.ops.numeric import widened
 from csm.ops.registry import op

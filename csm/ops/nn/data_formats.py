@@ -1,48 +1,32 @@
-"""Where an image has its channels. Kernels compute with them last."""
+"""Translating axes and per-axis values from one data format to another."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+import numpy as np
 
-from csm.dtypes import Array
-from csm.errors import invalid, unimplemented
-
-Item = TypeVar("Item")
-
-_CHANNELS_COME_FIRST = {
-    "NHWC": False,
-    "NDHWC": False,
-    "CHANNELS_LAST": False,
-    "NCHW": True,
-    "NCDHW": True,
-    "CHANNELS_FIRST": True,
-}
+from csm.dtypes import Array, format_shape
+from csm.errors import invalid
+from csm.ops.facts import unchanged
+from csm.ops.registry import op
 
 
-def is_channels_first(data_format: str) -> bool:
-    if data_format not in _CHANNELS_COME_FIRST:
-        refuse = unimplemented if data_format == "NCHW_VECT_C" else invalid
-        raise refuse(f"data_format {data_format!r} is not supported")
-    return _CHANNELS_COME_FIRST[data_format]
+def _check_formats(source: str, target: str) -> None:
+    if not len(set(source)) == len(source) in (4, 5) or sorted(source) != sorted(target):
+        raise invalid(f"{source!r} and {target!r} must be orders of the same 4 or 5 letters")
 
 
-def split_axes(items: Sequence[Item], data_format: str) -> tuple[Item, tuple[Item, ...], Item]:
-    """The items of the batch axis, of the spatial axes and of the channel axis."""
-    if is_channels_first(data_format):
-        return items[0], tuple(items[2:]), items[1]
-    return items[0], tuple(items[1:-1]), items[-1]
+@op("DataFormatDimMap(x: T=int32) -> y: T", shape=unchanged)
+def map_axes(axes: Array, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Array:
+    _check_formats(src_format, dst_format)
+    places = np.array([dst_format.index(letter) for letter in src_format], axes.dtype)
+    return np.asarray(places[axes % len(places)])
 
 
-def join_axes(
-    batch: Item, spatial: Sequence[Item], channel: Item, data_format: str
-) -> tuple[Item, ...]:
-    if is_channels_first(data_format):
-        return (batch, channel, *spatial)
-    return (batch, *spatial, channel)
-
-
-def to_channels_last(x: Array, data_format: str) -> Array:
-    return x.transpose(0, *range(2, x.ndim), 1) if is_channels_first(data_format) else x
-
-
-def from_channels_last(x: Array, data_format: str) -> Array:
-    return x.transpose(0, -1, *range(1, x.ndim - 1)) if is_channels_first(data_format) else x
+@op("DataFormatVecPermute(x: T=int32) -> y: T", shape=unchanged)
+def permute(values: Array, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Array:
+    """`values` has an item, or a pair, for every axis or for the spatial axes alone."""
+    _check_formats(src_format, dst_format)
+    source = list(src_format)
+    if values.shape[:1] == (len(source) - 2,):
+        source = [letter for letter in source if letter in "DHW"[5 - len(src_format) :]]
+    if values.shape not in ((len(source),), (len(source), 2)):
+        raise invalid(f"shape {format_shape(values.shape)} does not suit format {src_format!r}")
+    return values[[source.index(letter) for letter in dst_format if letter in source]]

@@ -7,7 +7,7 @@ import numpy as np
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.facts import Fact, scalar
-from csm.ops.nn.data_formats import from_channels_last, is_channels_first, to_channels_last
+from csm.ops.nn.channel_order import from_channels_last, is_channels_first, to_channels_last
 from csm.ops.numeric import widened
 from csm.ops.operands import with_rank
 from csm.ops.registry import op

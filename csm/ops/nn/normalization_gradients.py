@@ -6,8 +6,8 @@ import numpy as np
 
 from csm.dtypes import Array, Shape
 from csm.ops.facts import Fact, unchanged
+from csm.ops.nn.channel_order import from_channels_last, to_channels_last
 from csm.ops.nn.convolution import check_gradient
-from csm.ops.nn.data_formats import from_channels_last, to_channels_last
 from csm.ops.nn.normalization import (
     channel_count,
     channel_sums,

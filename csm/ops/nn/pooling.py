@@ -8,7 +8,7 @@ import numpy as np
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented
 from csm.ops.facts import Fact
-from csm.ops.nn.data_formats import from_channels_last, join_axes, split_axes, to_channels_last
+from csm.ops.nn.channel_order import from_channels_last, join_axes, split_axes, to_channels_last
 from csm.ops.nn.windows import Ints, Sizes, Sliding, Window, axis_taps, centered
 from csm.ops.numeric import finite_range, widened
 from csm.ops.operands import with_rank

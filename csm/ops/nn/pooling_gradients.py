@@ -8,8 +8,8 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, unchanged
+from csm.ops.nn.channel_order import from_channels_last, split_axes, to_channels_last
 from csm.ops.nn.convolution import check_gradient, given_shape
-from csm.ops.nn.data_formats import from_channels_last, split_axes, to_channels_last
 from csm.ops.nn.pooling import (
     dynamic,
     padded,

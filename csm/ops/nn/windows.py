@@ -9,7 +9,7 @@ import numpy as np
 from csm import limits
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented
-from csm.ops.nn.data_formats import (
+from csm.ops.nn.channel_order import (
     join_axes,
     split_axes,
 )

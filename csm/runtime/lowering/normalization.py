@@ -3,7 +3,7 @@
 import numpy as np
 
 from csm.dtypes import Array
-from csm.ops.nn.data_formats import is_channels_first
+from csm.ops.nn.channel_order import is_channels_first
 from csm.runtime.builder import require
 from csm.runtime.lowering.reductions import reduce_axes
 from csm.runtime.lowering.rules import Call, lowers

@@ -7,7 +7,7 @@ from typing import Literal
 from csm.native.convolution import Convolution
 from csm.native.geometry import Geometry
 from csm.native.sliding import Sliding
-from csm.ops.nn.data_formats import is_channels_first, split_axes
+from csm.ops.nn.channel_order import is_channels_first, split_axes
 from csm.ops.nn.windows import Window, skipped_inputs, window
 from csm.runtime.builder import Builder, require
 from csm.runtime.lowering.dilation import Method, note_spaced_convolution
