@@ -27,7 +27,9 @@ def planned_answers(op, inputs, attrs):
     ]
     for fed in (data, data[:1]) if data[1:] else (data,):
         try:
-            executable = engine().executable(engine().program(one_node(op, inputs, attrs, fed)))
+            executable = toolchain().executable(
+                toolchain().program(one_node(op, inputs, attrs, fed))
+            )
             yield executable.run([inputs[position] for position in fed])
         except Error as error:
             yield error
@@ -50,5 +52,5 @@ def one_node(op, inputs, attrs, fed):
 
 
 @cache
-def engine():
-    return Engine(Library(messages.GraphDef().library), Options(threads=2))
+def toolchain():
+    return Engine(Library(messages.GraphDef().library), Options(threads=2)).toolchain
