@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 import csm
 from csm.proto import messages
@@ -20,9 +21,9 @@ def assert_same(view, message):
     elif isinstance(message, int | str | bytes):
         assert (type(view), view) == (type(message), message)
     elif isinstance(view, dict):
-        # Protobuf sets an entry with unknown fields aside, where TensorFlow's C++ keeps it.
+        assert view.keys() == set(message)
         for key in message:
-            assert_same(view[key], message[key]) if len(view) == len(message) else view[key]
+            assert_same(view[key], message[key])
     elif isinstance(view, list):
         for pair in zip(view, message, strict=True):
             assert_same(*pair)
@@ -31,13 +32,18 @@ def assert_same(view, message):
 
 
 def assert_same_fields(view, message):
+    set_aside = {field.field_number for field in UnknownFieldSet(message)}
     for oneof in message.DESCRIPTOR.oneofs:
         assert view.WhichOneof(oneof.name) == message.WhichOneof(oneof.name)
     for field in message.DESCRIPTOR.fields:
         if field.has_presence:
             assert view.HasField(field.name) == message.HasField(field.name)
-        if not (field.message_type and field.has_presence) or message.HasField(field.name):
-            assert_same(getattr(view, field.name), getattr(message, field.name))
+        own, theirs = getattr(view, field.name), getattr(message, field.name)
+        # Protobuf sets a map's entry with unknown fields aside, where TensorFlow's C++ keeps it.
+        if isinstance(own, dict) and field.number in set_aside:
+            assert own.keys() >= set(theirs)
+        elif not (field.message_type and field.has_presence) or message.HasField(field.name):
+            assert_same(own, theirs)
 
 
 def assert_reads_as_protobuf_does(data, type_name="SavedModel"):
@@ -68,6 +74,12 @@ def test_what_occurs_again_replaces_merges_or_displaces():
     nodes = [{"name": "a", "attr": {"n": {"i": 1}}}, {"name": "é", "attr": {"n": {"f": 0.1}}}]
     view = assert_reads_as_protobuf_does(encoded("NodeDef", *nodes), "NodeDef")
     assert (view.name, view.attr["n"].WhichOneof("value"), view.attr["absent"].s) == ("é", "f", b"")
+
+
+def test_a_map_s_last_entry_counts_even_with_an_unknown_field():
+    entry = b"\x0a\x01n" + b"\x12\x02\x18\x02" + b"\x58\x00"
+    data = encoded("NodeDef", {"attr": {"n": {"i": 1}}}) + bytes([0x2A, len(entry)]) + entry
+    assert assert_reads_as_protobuf_does(data, "NodeDef").attr["n"].i == 2
 
 
 def test_numbers_packed_or_not_at_their_limits():
