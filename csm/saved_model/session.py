@@ -130,9 +130,8 @@ class Session:
         for capture in captures.values():
             if isinstance(capture, Error):
                 raise Error(capture.code, capture.message)
-        return self._engine.toolchain.executable(
-            self._engine.toolchain.program(graph), list(captures.values())
-        )
+        toolchain = self._engine.toolchain
+        return toolchain.executable(toolchain.program(graph), list(captures.values()))
 
 
 def _names(given: str | Iterable[str], role: str) -> Names:

@@ -70,9 +70,8 @@ def _values(loaded: Loaded, graph: Graph, tensors: list[Tensor]) -> Iterator[Arr
     variables = [loaded.session.variables.get(node.name) for node in sources]
     graph.results = [x for x, variable in zip(tensors, variables, strict=True) if variable is None]
     graph.effects = []
-    computed = iter(
-        loaded.engine.toolchain.executable(loaded.engine.toolchain.program(graph)).run([])
-    )
+    toolchain = loaded.engine.toolchain
+    computed = iter(toolchain.executable(toolchain.program(graph)).run([]))
     return (next(computed) if variable is None else variable.peek() for variable in variables)
 
 
