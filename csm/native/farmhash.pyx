@@ -1,4 +1,4 @@
-# cython: binding=False, always_allow_keywords=False
+# cython: always_allow_keywords=False
 """FarmHash's Fingerprint64, and TensorFlow's way of joining two fingerprints."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer

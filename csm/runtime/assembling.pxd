@@ -1,4 +1,4 @@
-from csm.runtime.instructions cimport Host, Instruction, Jump, Label, Native, Return
+from csm.runtime.instructions cimport Bundle, Host, Instruction, Jump, Label, Native, Return
 from csm.runtime.parameters cimport Parameter
 from csm.runtime.values cimport Buffer, Slot, Value, is_known
 

@@ -10,7 +10,7 @@ from csm.runtime.arena import aligned, lifetimes, place_buffers
 from csm.runtime.builder import Builder
 from csm.runtime.executor import Access, HostStep, JumpStep, NativeStep, Plan
 from csm.runtime.fusing import fuse
-from csm.runtime.instructions import Host, Instruction, Jump, Label, Native, Return
+from csm.runtime.instructions import Bundle, Host, Instruction, Jump, Label, Native, Return
 from csm.runtime.parameters import Parameter, ShapeChanged
 from csm.runtime.values import Buffer, Slot, Value, is_known
 from csm.runtime.weights import still_hold
@@ -61,7 +61,8 @@ class _Layout:
         self._arguments = arguments
         self._spans = lifetimes(instructions)
         self._offsets, buffer_bytes = place_buffers(self._spans)
-        kernels = [each.kernel for each in instructions if isinstance(each, Native)]
+        kernels = {each.kernel for each in instructions if isinstance(each, Native)}
+        kernels.update(*[each.kernels for each in instructions if type(each) is Bundle])
         self._scratch_bytes = aligned(max(map(pool.scratch_bytes, kernels), default=0))
         self._arena_bytes = self._scratch_bytes + buffer_bytes
         self._parameters = [storage for storage in self._spans if isinstance(storage, Parameter)]
@@ -86,14 +87,18 @@ class _Layout:
     def plan(self, assumed_shapes: dict[Variable, Shape], store: ResourceStore) -> Plan:
         *body, ending = self._instructions
         targets: dict[Instruction, int] = {}
-        for position, instruction in enumerate(body):
+        count = 0
+        for instruction in body:
             if type(instruction) is Label:
-                targets[instruction] = position - len(targets)
-        steps = [
-            self._step(position, instruction, targets)
-            for position, instruction in enumerate(body)
-            if type(instruction) is not Label
-        ]
+                targets[instruction] = count
+            else:
+                count += len(instruction.kernels) if type(instruction) is Bundle else 1
+        steps: list[NativeStep | HostStep | JumpStep] = []
+        for position, instruction in enumerate(body):
+            if type(instruction) is Bundle:
+                steps += self._unbundled(instruction)
+            elif type(instruction) is not Label:
+                steps.append(self._step(position, instruction, targets))
         return Plan(
             steps=steps,
             arguments=[self._access(value) for value in self._arguments],
@@ -121,8 +126,17 @@ class _Layout:
         reads, writes = [*map(self._access, inputs)], [*map(self._access, outputs)]
         return HostStep(label, instruction.function, reads, writes, released)
 
+    def _unbundled(self, bundle: Bundle) -> list[NativeStep]:
+        bases: list[tuple[int, int]] = [self._address(x) for x in bundle.outputs + bundle.inputs]
+        return [
+            NativeStep(label, kernel, [(bases[n][0], bases[n][1] + offset) for n, offset in places])
+            for label, kernel, places in zip(
+                bundle.labels, bundle.kernels, bundle.places, strict=True
+            )
+        ]
+
     def _address(self, value: Value) -> tuple[int, int]:
-        storage, offset = value.storage, value.offset and value.offset * value.itemsize
+        storage, offset = value.storage, value.byte_offset
         if type(storage) is Buffer:
             return 0, self._scratch_bytes + self._offsets[storage] + offset
         return self._numbers[storage], offset

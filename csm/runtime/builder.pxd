@@ -9,6 +9,7 @@ cdef class Builder:
 
     cpdef Value buffer(self, dtype, shape, bint pinned=*)
     cpdef Value export(self, Value value)
+    cdef _map(self, str function, list[Value] inputs, Value output, bint barrier=*)
 
 
 cpdef require(condition)

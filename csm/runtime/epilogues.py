@@ -32,12 +32,10 @@ def fuse_epilogues(instructions: list[Instruction]) -> list[Instruction]:
 def _sole_follower(instruction: Instruction, uses: Uses) -> Map | None:
     """The binary map that alone reads the output, all of it and in its own order."""
     output = instruction.outputs[0]
-    readers = uses.readers.get(output.storage, ())
-    if len(readers) != 1 or type(follower := readers[0]) is not Map or len(follower.inputs) != 2:
+    if type(follower := uses.sole_reader(instruction)) is not Map or len(follower.inputs) != 2:
         return None
     seen = next(value for value in follower.inputs if value.storage is output.storage)
-    is_whole = seen.is_dense and seen.size == output.size
-    return follower if is_whole and uses.block[follower] == uses.block[instruction] else None
+    return follower if seen.is_dense and seen.size == output.size else None
 
 
 def _absorb(kernel: Finishing, follower: Map, result: Value) -> bool:

@@ -57,15 +57,9 @@ def _fuse_gathers(instructions: list[Instruction], threads: int) -> list[Instruc
 
 def _pooling_of(gather: Native, kernel: GatherRows, uses: Uses) -> Reduce | None:
     """The reduction that alone reads the rows, all of them, and combines each with the next."""
-    (rows,) = gather.outputs
-    readers = uses.readers.get(rows.storage, [])
-    if len(readers) != 1 or type(reduction := readers[0]) is not Reduce:
+    if type(reduction := uses.sole_reader(gather)) is not Reduce:
         return None
-    (source,) = reduction.inputs
+    (rows,), (source,) = gather.outputs, reduction.inputs
     is_whole = source.size == rows.size and rows.dtype is DType.float32
     is_by_rows = 4 < kernel.row_bytes == 4 * source.dims[2]
-    return (
-        reduction
-        if is_whole and is_by_rows and uses.block[reduction] == uses.block[gather]
-        else None
-    )
+    return reduction if is_whole and is_by_rows else None

@@ -18,6 +18,10 @@ cdef class Layer(Native):
     cdef public object other_inputs, shape, weights
 
 
+cdef class Bundle(Instruction):
+    cdef readonly list labels, kernels, places
+
+
 cdef class Map(Instruction):
     cdef readonly str function
     cdef readonly bint is_barrier
@@ -47,3 +51,5 @@ cdef class Return(Instruction):
 
 cdef class Uses:
     cdef readonly dict readers, block
+
+    cpdef Instruction sole_reader(self, Instruction writer)

@@ -55,6 +55,26 @@ class Layer(Native):
     weights: int
 
 
+class Bundle(Instruction):
+    """Kernels that run in turn, each with its label and the `places` of its operands.
+
+    A place is a position among the outputs and then the inputs, and a byte offset from that one.
+    """
+
+    def __init__(
+        self,
+        labels: list[str],
+        kernels: list[Kernel],
+        places: list[list[tuple[int, int]]],
+        inputs: list[Value],
+        outputs: list[Value],
+    ) -> None:
+        super().__init__(labels[0], inputs, outputs)
+        self.labels = labels
+        self.kernels = kernels
+        self.places = places
+
+
 class Map(Instruction):
     """An elementwise function of inputs that have the output's shape. "copy" just moves one."""
 
@@ -148,3 +168,9 @@ class Uses:
             for value in instruction.inputs:
                 if type(value.storage) is Buffer:
                     self.readers.setdefault(value.storage, []).append(instruction)
+
+    def sole_reader(self, writer: Instruction) -> Instruction | None:
+        """What reads the output, if that happens only once and with no jump in between."""
+        readers = self.readers.get(writer.outputs[0].storage, [])
+        is_sole = len(readers) == 1 and self.block[readers[0]] == self.block[writer]
+        return readers[0] if is_sole else None

@@ -12,7 +12,7 @@ from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape, check_rank, format_s
 from csm.errors import Code, Error, from_exception, invalid
 from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
 from csm.ops.context import Context
-from csm.runtime.builder import Builder, NotNative, Settings
+from csm.runtime.builder import Builder, NotNative
 from csm.runtime.instructions import HostFunction
 from csm.runtime.lowering import lowering_of
 from csm.runtime.lowering.rules import Call
@@ -39,6 +39,7 @@ class Specializer:
     def __init__(self, builder: Builder, segment: SegmentFactory) -> None:
         self.builder = builder
         self._segment = segment
+        self._memory_limit = builder.settings.memory_limit
         self._templates: dict[Hashable, Any] = {}
         # Invariant values that follow from the input shapes, so that no other plan can share them.
         self._of_this_plan: set[Value] = set()
@@ -126,7 +127,7 @@ class Specializer:
             # The kernel will say so, if the call ever gets here.
             return builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
         is_pure = not operation.op.stateful
-        if is_pure and (refusal := _refusal(operation, inputs, shapes, builder.settings)):
+        if is_pure and (refusal := _refusal(operation, inputs, shapes, self._memory_limit)):
             return builder.host(refusal, inputs, operation.dtypes, _unknown(operation))
         if is_pure and all(x.value is not None for x in inputs):
             return self._fold(operation, inputs, shapes) or self._run(operation, inputs, shapes)
@@ -237,16 +238,18 @@ def _unknown(operation: Operation) -> list[Shape]:
 
 
 def _refusal(
-    operation: Operation, inputs: list[Value], shapes: list[Shape], settings: Settings
+    operation: Operation, inputs: list[Value], shapes: list[Shape], limit: int
 ) -> HostFunction | None:
     """The step that fails for a result too large to exist. As a view, it would cost only time."""
-    for shape, dtype in zip(shapes, operation.dtypes, strict=False):
-        size = _size_if_known(shape)
-        if size * dtype.numpy.itemsize > settings.memory_limit and all(
-            size > nominal_size(x.dims) for x in inputs if is_known(x.shape)
-        ):
-            return partial(_refuse, shape, dtype)  # type: ignore[arg-type]
+    for port, dtype in enumerate(operation.dtypes[: len(shapes)]):
+        size = _size_if_known(shapes[port])
+        if size * dtype.numpy.itemsize > limit and size > _largest_size(inputs):
+            return partial(_refuse, shapes[port], dtype)  # type: ignore[arg-type]
     return None
+
+
+def _largest_size(values: list[Value]) -> int:
+    return max([nominal_size(x.dims) for x in values if is_known(x.shape)], default=0)
 
 
 @lru_cache(maxsize=256)
@@ -264,8 +267,8 @@ def _refuse(shape: Ints, dtype: DType, *_: object) -> list[Array]:
 
 def _only_describe_shapes(inputs: list[Value]) -> bool:
     """Whether these are integers worked out from shapes, and not from data."""
-    varying = [x for x in inputs if x.value is None]
-    return bool(varying) and all(map(_describes_shape, varying))
+    verdicts = [_describes_shape(x) for x in inputs if x.value is None]
+    return len(verdicts) > 0 and False not in verdicts
 
 
 def _describes_shape(x: Value) -> bool:

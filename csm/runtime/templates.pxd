@@ -1,5 +1,5 @@
 from csm.runtime.builder cimport Builder
-from csm.runtime.instructions cimport Host, Instruction, Native
+from csm.runtime.instructions cimport Bundle, Host, Instruction
 from csm.runtime.parameters cimport Parameter, StandIn
 from csm.runtime.program cimport Operation
 from csm.runtime.values cimport Buffer, Slot, Value

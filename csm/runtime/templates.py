@@ -4,8 +4,9 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from csm.runtime.builder import Builder
+from csm.runtime.bundling import bundle
 from csm.runtime.fusing import fuse
-from csm.runtime.instructions import Host, Instruction, Native
+from csm.runtime.instructions import Bundle, Host, Instruction
 from csm.runtime.parameters import Parameter, StandIn
 from csm.runtime.program import Operation, Program
 from csm.runtime.values import Buffer, Slot, Storage, Value
@@ -62,9 +63,10 @@ class _Template:
             self._results = inline(body, inputs)
         self._inputs = inputs
         self._positions = {operation.label: n for n, operation in enumerate(body.operations)}
-        self._instructions = fuse(instructions, self._results, builder.settings.threads)
+        instructions = fuse(instructions, self._results, builder.settings.threads)
+        self._instructions = bundle(instructions, self._results)
         # A segment has no label, and holds on to the weights that it was made with.
-        self.is_reusable = all(each.label for each in self._instructions) and all(
+        self.is_reusable = all(each.label for each in instructions) and all(
             type(value) is Value for value in self._results
         )
 
@@ -72,12 +74,15 @@ class _Template:
         pairs = zip(self._inputs, inputs, strict=True)
         counterparts = _Counterparts({old.storage: new.storage for old, new in pairs})
         for each in self._instructions:
-            label = stretch[self._positions[each.label]].label
             reads, writes = counterparts.moved(each.inputs), counterparts.moved(each.outputs)
-            if isinstance(each, Native):
-                builder.instructions.append(Native(label, each.kernel, reads, writes[0]))
+            if isinstance(each, Bundle):
+                labels = [stretch[self._positions[label]].label for label in each.labels]
+                builder.instructions.append(
+                    Bundle(labels, each.kernels, each.places, reads, writes)
+                )
             else:
                 assert isinstance(each, Host)
+                label = stretch[self._positions[each.label]].label
                 builder.instructions.append(Host(label, each.function, reads, writes))
         return counterparts.moved(self._results)
 

@@ -17,6 +17,8 @@ cdef class Value:
     cdef readonly bint is_native, is_invariant
 
     cpdef Value moved_to(self, storage)
+    cpdef Value broadcast(self, shape)
+    cpdef Value reshaped(self, shape)
 
 
 cdef class ListValue(Value):

@@ -74,6 +74,10 @@ class Value:
         return self.dtype.numpy.itemsize
 
     @property
+    def byte_offset(self) -> int:
+        return self.offset and self.offset * self.itemsize
+
+    @property
     def steps(self) -> Ints:
         """The strides, in elements."""
         return dense_strides(self.dims) if self.strides is None else self.strides
@@ -105,7 +109,7 @@ class Value:
     def broadcast(self, shape: Ints) -> Value:
         if shape == self.shape:
             return self
-        steps = [0 if size == 1 else step for size, step in zip(self.dims, self.steps, strict=True)]
+        steps = [0 if self.dims[axis] == 1 else step for axis, step in enumerate(self.steps)]
         return self.view(shape, [0] * (len(shape) - len(steps)) + steps)
 
     def narrowed(self, axis: int, start: int, size: int) -> Value:

@@ -77,6 +77,16 @@ def test_repeats_that_differ(weights, inputs, between):
     check(stack(weights, between=between), *inputs)
 
 
+def test_a_loop_after_the_repeats_jumps_to_its_own_steps(weights, inputs):
+    def build(g, x, mask):
+        x, _ = stack(weights)(g, x, mask)
+        return g.loop(
+            lambda g, i, x: g.Less(i, 3), lambda g, i, x: [g.AddV2(i, 1), g.Tanh(x)], 0, x
+        )
+
+    check(build, *inputs)
+
+
 def test_an_error_names_the_repeat_that_it_is_in(weights, inputs):
     def between(g, x, depth):
         return g.GatherV2(x, g.weight(np.arange(7) + (depth == 3)), 0)
