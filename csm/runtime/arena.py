@@ -34,19 +34,30 @@ def lifetimes(instructions: list[Instruction]) -> dict[Storage, list[int]]:
 
 
 def place_buffers(spans: dict[Storage, list[int]]) -> tuple[dict[Buffer, int], int]:
-    """Each buffer's offset, in the lowest gap that fits it, and the size of them all."""
+    """Each buffer's offset, and the size of them all.
+
+    A buffer takes the place of a donor that dies as it is made, which is still in the cache, or
+    else the lowest gap that fits it.
+    """
     offsets: dict[Buffer, int] = {}
     live: list[tuple[int, int, int]] = []  # a heap, by when each dies
+    handed_on: set[tuple[int, int]] = set()
     gaps = [(0, _UNBOUNDED)]
     total = 0
     for storage, (first, last) in spans.items():
         if type(storage) is not Buffer:
             continue
         while live and live[0][0] < first:
-            _, start, end = heappop(live)
-            _free(gaps, start, end)
+            died, start, end = heappop(live)
+            if (died, start) not in handed_on:
+                _free(gaps, start, end)
         size = aligned(storage.nbytes or 1)
-        offset = _take(gaps, size)
+        dying = [offsets[x] for x in storage.donors if x in offsets and spans[x][1] == first < last]
+        if dying:
+            offset = dying[0]
+            handed_on.add((first, offset))
+        else:
+            offset = _take(gaps, size)
         heappush(live, (last, offset, offset + size))
         offsets[storage], total = offset, max(total, offset + size)
     return offsets, total

@@ -107,6 +107,13 @@ def _spread_of(view: Value, whole: Value) -> _Geometry | None:
     return (rows, length) if fits else None
 
 
+def _buffer_filled_by(x: Value) -> Buffer | None:
+    """Its buffer, if that is written just once and holds nothing else."""
+    if type(buffer := x.storage) is not Buffer or buffer.pinned:
+        return None
+    return buffer if x.is_dense and x.size * x.itemsize == buffer.nbytes else None
+
+
 def _as_transpose(group: _Group, threads: int) -> Native | None:
     root = group.members[0]
     source, output = root.inputs[0], root.outputs[0]
@@ -150,7 +157,19 @@ class _Writer:
             length=self._length,
             threads=threads,
         )
+        if buffer := _buffer_filled_by(self._output):
+            buffer.donors = self._donors()
         return Native(self._members[0].label, kernel, self._operands, self._output)
+
+    def _donors(self) -> list[Buffer]:
+        """The operands of which each element is needed only by the block that would replace it."""
+        size, itemsize = self._output.size, self._output.itemsize
+        unfit = [
+            x.storage
+            for x in self._operands
+            if not (x.size == size and x.itemsize == itemsize and _buffer_filled_by(x))
+        ]
+        return [x.storage for x in self._operands if x.storage not in unfit]  # type: ignore[misc]
 
     def _stage_of(self, value: Value) -> int:
         computed, size = self._computed.get(value.storage, (None, 0))

@@ -4,7 +4,7 @@ from csm.runtime.parameters cimport Constant, Parameter
 cdef class Buffer:
     cdef readonly object nbytes
     cdef readonly bint pinned
-    cdef public object origin
+    cdef public object origin, donors
 
 
 cdef class Slot:

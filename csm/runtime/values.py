@@ -19,13 +19,15 @@ class Buffer:
     """A stretch of the call's arena.
 
     It is `pinned` if it is written more than once, or in parts. `origin` is how it was made, for
-    a consumer that would rather start from there.
+    a consumer that would rather start from there. The step that makes it could as well write it
+    over any of its `donors`.
     """
 
     def __init__(self, nbytes: int, pinned: bool = False) -> None:
         self.nbytes = nbytes
         self.pinned = pinned
         self.origin: Any = None
+        self.donors: Sequence[Buffer] = ()
 
 
 class Slot:

@@ -225,3 +225,35 @@ def test_gather_checks_its_indices(rng, index, axes):
     with pytest.raises(csm.Error, match=rf"GatherV2.*index {index}.*\[0, 6\)") as caught:
         run(indices)
     assert caught.value.code is csm.Code.INVALID_ARGUMENT
+
+
+def test_a_chain_writes_over_an_input_that_is_not_needed_again(rng):
+    x, w = normal(rng, 512, 4), normal(rng, 4, 512)
+    run = Compiled(lambda g, x: g.Softmax(g.Tanh(g.MatMul(x, g.weight(w)))), [x], threads=1)
+    (result,) = run(x)
+    (plan,) = run.executable.plans.values()
+    assert plan.arena_bytes < 1.5 * result.nbytes
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda g, y: g.AddV2(y, g.Transpose(y, [1, 0])),
+        lambda g, y: g.AddV2(y, g.ReverseV2(y, [0])),
+        lambda g, y: g.Mul(g.Tanh(y), g.Slice(y, [0, 0], [1, -1])),
+        lambda g, y: [g.Exp(y), g.Sigmoid(y), g.MatMul(y, y)],
+        lambda g, y: g.Cast(g.Less(y, 0.0), DstT=DType.int32),
+        lambda g, y: g.Cast(g.Less(y, 0.0), DstT=DType.int64),
+        lambda g, y: g.SelectV2(g.Less(y, 0.0), 1.0, y),
+        lambda g, y: g.loop(
+            lambda g, i, *_: g.Less(i, 3),
+            lambda g, i, y, total: [g.AddV2(i, 1), y, g.MatMul(g.Tanh(y), total)],
+            0,
+            y,
+            np.eye(96, dtype=np.float32),
+        )[2],
+    ],
+    ids=["transposed", "reversed", "row", "later", "recast", "widened", "selected", "next pass"],
+)
+def test_a_chain_writes_over_nothing_that_is_still_needed(rng, use):
+    check(lambda g, x: use(g, g.MatMul(x, x)), rng.integers(-1, 2, (96, 96)).astype(np.float32) / 8)

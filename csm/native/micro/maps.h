@@ -1,5 +1,5 @@
 /* Elementwise and row functions, named FUNCTION_DTYPE after the dtype of their last operand.
-   The output never overlaps an operand. */
+   An elementwise output may be the very memory of an operand, but overlaps none in any other way. */
 
 typedef float float32;
 typedef int32_t int32;
@@ -93,8 +93,8 @@ VECTOR_MAPS(DEFINE_VECTOR_MAP)
 #define DEFINE_SCALAR_MAP(name, arity, In, Out, result)   \
   MAP(name##_##In) {                                      \
     const In *xs = in[0], *ys = in[arity - 1];            \
-    Out *restrict z = out;                                \
-    for (ptrdiff_t i = 0; i < count; i++) {               \
+    Out *z = out;                                         \
+    INDEPENDENT for (ptrdiff_t i = 0; i < count; i++) {   \
       __attribute__((unused)) const In x = xs[i], y = ys[i]; \
       z[i] = (Out)(result);                               \
     }                                                     \
@@ -107,8 +107,8 @@ SCALAR_MAPS(DEFINE_SCALAR_MAP)
   MAP(select_##T) {                           \
     const boolean *conditions = in[0];        \
     const T *xs = in[1], *ys = in[2];         \
-    T *restrict z = out;                      \
-    for (ptrdiff_t i = 0; i < count; i++) {   \
+    T *z = out;                               \
+    INDEPENDENT for (ptrdiff_t i = 0; i < count; i++) { \
       const T x = xs[i], y = ys[i];           \
       z[i] = conditions[i] ? x : y;           \
     }                                         \
