@@ -1,7 +1,6 @@
 """Give every buffer an offset, so that buffers whose lives do not overlap share memory."""
 
 from bisect import bisect
-from heapq import heappop, heappush
 
 from csm.runtime.instructions import Instruction, Jump, Label
 from csm.runtime.values import Buffer, Storage
@@ -39,28 +38,28 @@ def place_buffers(spans: dict[Storage, list[int]]) -> tuple[dict[Buffer, int], i
     A buffer takes the place of a donor that dies as it is made, which is still in the cache, or
     else the lowest gap that fits it.
     """
+    buffers = [storage for storage in spans if type(storage) is Buffer]
+    by_death = sorted(buffers, key=lambda buffer: spans[buffer][1], reverse=True)
     offsets: dict[Buffer, int] = {}
-    live: list[tuple[int, int, int]] = []  # a heap, by when each dies
-    handed_on: set[tuple[int, int]] = set()
+    handed_on: set[Buffer] = set()
     gaps = [(0, _UNBOUNDED)]
     total = 0
-    for storage, (first, last) in spans.items():
-        if type(storage) is not Buffer:
-            continue
-        while live and live[0][0] < first:
-            died, start, end = heappop(live)
-            if (died, start) not in handed_on:
-                _free(gaps, start, end)
-        size = aligned(storage.nbytes or 1)
-        dying = [offsets[x] for x in storage.donors if x in offsets and spans[x][1] == first < last]
-        if dying:
-            offset = dying[0]
-            handed_on.add((first, offset))
+    for buffer in buffers:
+        birth = spans[buffer][0]
+        while spans[by_death[-1]][1] < birth:
+            if (dead := by_death.pop()) not in handed_on:
+                _free(gaps, offsets[dead], offsets[dead] + _room_for(dead))
+        if dying := [x for x in buffer.donors if x in offsets and spans[x][1] == birth]:
+            offsets[buffer] = offsets[dying[0]]
+            handed_on.add(dying[0])
         else:
-            offset = _take(gaps, size)
-        heappush(live, (last, offset, offset + size))
-        offsets[storage], total = offset, max(total, offset + size)
+            offsets[buffer] = _take(gaps, _room_for(buffer))
+            total = max(total, offsets[buffer] + _room_for(buffer))
     return offsets, total
+
+
+def _room_for(buffer: Buffer) -> int:
+    return aligned(buffer.nbytes or 1)
 
 
 def _take(gaps: list[tuple[int, int]], size: int) -> int:
