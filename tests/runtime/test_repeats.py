@@ -97,3 +97,30 @@ def test_an_error_names_the_repeat_that_it_is_in(weights, inputs):
             Compiled(stack(weights, between=between), inputs, optimize)(*inputs)
         messages.add(caught.value.message.partition(":")[0])
     assert len(messages) == 1
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_random_layers_share_their_memory_safely(seed):
+    size = (5, 48)[seed % 2]
+    steps = [
+        lambda g, x, y, w: g.Tanh(g.MatMul(x, g.weight(w))),
+        lambda g, x, y, w: g.Sigmoid(g.Mul(g.MatMul(x, y), 1 / size)),
+        lambda g, x, y, w: g.Sub(x, g.Mul(y, 0.3)),
+        lambda g, x, y, w: g.Transpose(x, [1, 0]),
+        lambda g, x, y, w: g.Softmax(g.AddV2(x, y)),
+        lambda g, x, y, w: g.AddV2(x, g.Tanh(g.Mean(y, 0))),
+        lambda g, x, y, w: g.Sin(x),
+        lambda g, x, y, w: g.Slice(g.ConcatV2([x, g.Neg(y)], 0), [2, 0], [size, size]),
+    ]
+    rng = np.random.default_rng(seed)
+    recipe = [(steps[rng.integers(8)], *rng.integers(1, 5, 2)) for _ in range(16)]
+    x, *weights = normal(rng, 5, size, size) / size**0.5
+
+    def build(g, x):
+        made = [x] * 4
+        for w in weights:
+            for step, first, second in [(steps[0], 1, 1)] * 2 + recipe:
+                made.append(step(g, made[-first], made[-second], w))
+        return made[-4:]
+
+    check(build, x, tolerance=1e-4)
