@@ -132,7 +132,7 @@ def test_a_very_long_chain_is_split(rng):
 @pytest.mark.parametrize("seed", range(10))
 def test_transposes(rng, seed, dtype):
     shape = sizes(rng, rng.integers(2, 5), 20)
-    x, order = (normal(rng, *shape) * 9).astype(dtype), rng.permutation(len(shape))
+    x, order = rng.uniform(0, 99, shape).astype(dtype), rng.permutation(len(shape))
     assert "NumPy" not in check(lambda g, x: g.Reshape(g.Transpose(x, order), [-1]), x)
 
 
