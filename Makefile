@@ -94,7 +94,7 @@ $(ORACLE)/.ready: tests/oracle/requirements.txt
 
 $(BIN)/asv: | build
 	$(BIN)/pip install -q asv virtualenv
-	$(BIN)/asv machine --yes
+	cd asv_bench && ../$(BIN)/asv machine --yes
 
 $(PEERS)/.ready: asv_bench/race/requirements.txt
 	$(PYTHON) -m venv $(PEERS)
