@@ -12,6 +12,7 @@ from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape, check_rank, format_s
 from csm.errors import Code, Error, from_exception, invalid
 from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
 from csm.ops.context import Context
+from csm.ops.facts import broadcast, broadcast_shapes, unchanged
 from csm.runtime.builder import Builder, NotNative
 from csm.runtime.instructions import HostFunction
 from csm.runtime.lowering import lowering_of
@@ -122,23 +123,25 @@ class Specializer:
             if (outputs := self._lower(lowering.early, call)) is not None:
                 return outputs
         try:
-            shapes = operation.op.infer_shapes(inputs, operation.attrs)
+            shapes = _shapes_of(operation, inputs)
         except _REFUSALS:
             # The kernel will say so, if the call ever gets here.
             return builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
         is_pure = not operation.op.stateful
         if is_pure and (refusal := _refusal(operation, inputs, shapes, self._memory_limit)):
             return builder.host(refusal, inputs, operation.dtypes, _unknown(operation))
-        if is_pure and all(x.value is not None for x in inputs):
-            return self._fold(operation, inputs, shapes) or self._run(operation, inputs, shapes)
-        if is_pure and not lowering.is_view and self._is_derivable(inputs, shapes):
-            return self._derive(operation, inputs, shapes)
+        # Compiled, a short list takes a fraction of the time of a generator for `all`.
+        if is_pure and False not in [x.is_invariant for x in inputs]:
+            if all(x.value is not None for x in inputs):
+                return self._fold(operation, inputs, shapes) or self._run(operation, inputs, shapes)
+            if not lowering.is_view and self._is_derivable(inputs, shapes):
+                return self._derive(operation, inputs, shapes)
         return self._run(operation, inputs, shapes)
 
     def _run(self, operation: Operation, inputs: list[Value], shapes: list[Shape]) -> list[Value]:
         name, rule = operation.op.name, lowering_of(operation.op.name).ordinary
         describes_shape = name in _SHAPE_READERS or _only_describe_shapes(inputs)
-        if rule and not describes_shape and all(x.is_native for x in inputs):
+        if rule and not describes_shape and False not in [x.is_native for x in inputs]:
             call = Call(self.builder, operation, inputs, shapes)
             if call.has_native_outputs and (outputs := self._lower(rule, call)) is not None:
                 return outputs
@@ -217,6 +220,16 @@ def _note(values: dict[int, Value], operation: Operation, outputs: list[Value]) 
         raise invalid(f"{operation.label} gives {len(outputs)} tensors")
     for port, tensor in enumerate(operation.outputs):
         values[tensor] = outputs[port]
+
+
+def _shapes_of(operation: Operation, inputs: list[Value]) -> list[Shape]:
+    """Most operations are elementwise, and their rules cost less than calling them does."""
+    rule = operation.op.shape_rule
+    if rule is unchanged:
+        return [inputs[0].shape]
+    if rule is broadcast:
+        return [broadcast_shapes(*[x.shape for x in inputs])]
+    return operation.op.infer_shapes(inputs, operation.attrs)
 
 
 def _is_shape_arithmetic(operation: Operation, inputs: list[Value]) -> bool:
