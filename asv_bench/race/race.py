@@ -137,7 +137,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="draw the warm times in this SVG file")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     pythons = {
         runtime: args.csm_python if runtime.startswith("csm") else args.peer_python
         for runtime in args.runtimes.split(",")
