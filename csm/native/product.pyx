@@ -22,8 +22,8 @@ cdef enum:
     # A block of the left matrix stays in the second-level cache while panels pass over it.
     LEFT_BLOCK_FLOATS = 64 * 1024
     MAX_BLOCK_ROWS = 384
-    # This many rows of a panel stay in the first-level cache while a block passes over them.
-    CHUNK = 512
+    # This many rows of a panel stay in the cache while a block passes over them.
+    CHUNK = 1024
 
 
 cdef class Product(ByLines):

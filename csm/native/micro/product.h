@@ -12,7 +12,22 @@ INLINE void prefetch_tile(const float *first, ptrdiff_t stride, int rows, int ve
   EACH_SUM if (v * LANES % FLOATS_PER_LINE == 0) __builtin_prefetch(first + r * stride + v * LANES);
 }
 
-INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, int rows, int vectors) {
+/* The upcoming weights are fetched a few bytes with each step down a tile's depth. In bursts, the
+   requests would fill the cache's queue, and the arithmetic would wait behind them. */
+typedef struct {
+  const char *next;
+  ptrdiff_t pace;
+} lookahead;
+
+INLINE lookahead lookahead_of(const csm_product *job) {
+  if (!job->upcoming_size) return (lookahead){(const char *)job->panel, 0};
+  const ptrdiff_t steps = (job->rows + TILE_ROWS - 1) / TILE_ROWS * job->taps * job->depth;
+  const ptrdiff_t bytes = least(job->upcoming_size, steps * FLOATS_PER_LINE) * sizeof(float);
+  return (lookahead){(const char *)job->upcoming, (bytes + steps - 1) / steps};
+}
+
+INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahead, int rows,
+                          int vectors) {
   const ptrdiff_t width = job->width, depth = job->depth, stride = job->out_stride;
   const ptrdiff_t panel_stride = job->panel_stride;
   const float *panel = job->panel;
@@ -28,6 +43,8 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, int rows, int v
     UNROLLED for (int r = 0; r < rows; r++) left[r] = left_row(job, row + r, tap);
 #pragma GCC unroll 2
     for (ptrdiff_t k = 0; k < depth; k++, panel += panel_stride) {
+      __builtin_prefetch(ahead->next, 0, 2);
+      ahead->next += ahead->pace;
       vec weights[PANEL_VECTORS];
       UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(panel + v * LANES);
       EACH_SUM sums[r][v] = accumulate(sums[r][v], left[r][k], weights[v]);
@@ -72,26 +89,17 @@ INLINE void multiply_vector(const csm_product *job, int unused_rows, int vectors
   else multiply_strided_vector(job, job->panel_stride, vectors);
 }
 
-INLINE void fetch_ahead(const float **upcoming, const float *end, ptrdiff_t floats) {
-  for (ptrdiff_t n = 0; n < floats && *upcoming < end; n += FLOATS_PER_LINE) {
-    __builtin_prefetch(*upcoming, 0, 2);
-    *upcoming += FLOATS_PER_LINE;
-  }
-}
-
 /* The usual case, in a loop of its own: shallow layers feel every test that a tile makes. */
 static __attribute__((noinline)) ptrdiff_t multiply_plain_tiles(const csm_product *shared,
-                                                                ptrdiff_t share) {
+                                                                lookahead ahead) {
   static const csm_epilogue nothing = {.lowest = -INFINITY, .highest = INFINITY};
   const csm_epilogue epilogue = shared->epilogue ? *shared->epilogue : nothing;
   csm_product job = *shared;
   job.width = PANEL_VECTORS * LANES, job.panel_stride = job.width;
   job.table = NULL, job.taps = 1, job.epilogue = &epilogue;
-  const float *end = job.upcoming + job.upcoming_size;
   ptrdiff_t row = 0;
   for (; next_tile_rows(job.rows - row) == TILE_ROWS; row += TILE_ROWS) {
-    fetch_ahead(&job.upcoming, end, share);
-    multiply_tile(&job, row, TILE_ROWS, PANEL_VECTORS);
+    multiply_tile(&job, row, &ahead, TILE_ROWS, PANEL_VECTORS);
   }
   return row;
 }
@@ -101,16 +109,14 @@ static void multiply(const csm_product *job) {
     WITH_SIZES(job->width, 1, multiply_vector, job)
     return;
   }
-  const float *upcoming = job->upcoming, *end = upcoming + job->upcoming_size;
-  const ptrdiff_t share = job->upcoming_size * TILE_ROWS / job->rows;
+  lookahead ahead = lookahead_of(job);
   ptrdiff_t row = 0;
   if (!job->table && job->width == PANEL_VECTORS * LANES && job->panel_stride == job->width) {
-    row = multiply_plain_tiles(job, share);
-    upcoming += least(row / TILE_ROWS * share, job->upcoming_size);
+    row = multiply_plain_tiles(job, ahead);
+    ahead.next += row / TILE_ROWS * job->depth * ahead.pace;
   }
   for (ptrdiff_t rows; row < job->rows; row += rows) {
-    fetch_ahead(&upcoming, end, share);
     rows = next_tile_rows(job->rows - row);
-    WITH_SIZES(job->width, rows, multiply_tile, job, row)
+    WITH_SIZES(job->width, rows, multiply_tile, job, row, &ahead)
   }
 }
