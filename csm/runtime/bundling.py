@@ -17,9 +17,10 @@ def bundle(instructions: list[Instruction], results: list[Value]) -> list[Instru
         run = list(group)
         end = start + len(run)
         if is_native:
+            made = {x.storage: spans[x.storage] for each in run for x in each.outputs}
             private = {
                 storage: span
-                for storage, span in spans.items()
+                for storage, span in made.items()
                 if type(storage) is Buffer and start <= span[0] and span[1] < end
             }
             bundled.append(_bundled(run, private))  # type: ignore[arg-type]
