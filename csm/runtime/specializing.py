@@ -281,7 +281,7 @@ def _refuse(shape: Ints, dtype: DType, *_: object) -> list[Array]:
 def _only_describe_shapes(inputs: list[Value]) -> bool:
     """Whether these are integers worked out from shapes, and not from data."""
     verdicts = [_describes_shape(x) for x in inputs if x.value is None]
-    return len(verdicts) > 0 and False not in verdicts
+    return bool(verdicts) and all(verdicts)
 
 
 def _describes_shape(x: Value) -> bool:
