@@ -1,1 +1,2 @@
+cpdef poll(extra_bytes=*)
 cdef double coarse_clock() noexcept nogil

@@ -117,7 +117,7 @@ cdef class Limits:
             raise _lateness() from None
 
 
-def poll(extra_bytes=0):
+cpdef poll(extra_bytes=0):
     """Raise if time is up, or if there is no room for that many bytes of Python objects."""
     cdef Limits limits = _innermost.get()
     if limits is None:

@@ -6,6 +6,12 @@ cdef struct Finish:
     float lowest, highest
 
 
+cdef inline Finish finish_of(given) except *:
+    cdef Finish finish
+    finish.scaled, finish.biased, finish.residual, finish.lowest, finish.highest = given
+    return finish
+
+
 cdef inline Epilogue epilogue_at(
     const Finish* finish, char** operands, Py_ssize_t channels, Py_ssize_t channel,
     Py_ssize_t offset,

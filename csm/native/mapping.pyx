@@ -5,7 +5,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from csm.native.isa cimport Map, find_map
 from csm.native.kernel cimport Kernel, count_tasks, divide_up, round_up
-from csm.native.stages cimport Apply
+from csm.native.stages cimport Apply, Load
 from csm.native.walk cimport Cursor, Walk, copy_run, left_in_row, next_row, seek, walk_of
 
 
@@ -16,6 +16,10 @@ cdef enum:
     SHORT_ROW = 7
 
 cdef Map spread = find_map("spread_float32")
+cdef frozenset COSTLY = frozenset([
+    f"{name}_float32"
+    for name in ("exp", "log", "tanh", "sigmoid", "softplus", "elu", "erf", "erfc", "rsqrt", "sqrt")
+])
 
 
 cdef struct Stage:
@@ -38,7 +42,7 @@ cdef class Chain(Kernel):
     cdef Walk output
     cdef bint output_per_row, output_is_dense
 
-    def __cinit__(self, *, stages, output, rows, length, threads):
+    def __cinit__(self, *, list stages not None, Load output not None, rows, length, threads):
         assert 0 < len(stages) <= MAX_STAGES
         self.stage_count, self.rows, self.length = len(stages), rows, length
         self.stages = <Stage*>PyMem_Calloc(self.stage_count, sizeof(Stage))
@@ -47,17 +51,25 @@ cdef class Chain(Kernel):
         self.output = walk_of(output.shape, output.strides, output.itemsize)
         self.output_per_row, self.output_is_dense = output.per_row, output.strides == (1,)
         cdef Stage* stage
-        cdef double cycles = 0.25
-        for index, given in enumerate(stages):
+        cdef Apply applied
+        cdef Load load
+        cdef Py_ssize_t index, source, functions = 0, widest = 0
+        cdef double cycles = 0.25  # roughly, per element
+        for index in range(self.stage_count):
             stage = &self.stages[index]
-            if type(given) is Apply:
-                stage.function, stage.per_row = find_map(given.function), given.per_row
-                stage.sources = (given.sources * 3)[:3]
-                cycles += given.cycles
+            if type(stages[index]) is Apply:
+                applied, functions = stages[index], functions + 1
+                stage.function, stage.per_row = find_map(applied.function), applied.per_row
+                for source in range(3):
+                    stage.sources[source] = applied.sources[source % len(applied.sources)]
+                widest = max(widest, <Py_ssize_t>applied.itemsize)
+                cycles += 2 if applied.function in COSTLY else 0.2
             else:
-                stage.walk = walk_of(given.shape, given.strides, given.itemsize)
-                stage.sources[0], stage.per_row = given.operand, given.per_row
-                cycles += 0.25 if given.strides[-1] in (0, 1) else 1
+                load = <Load?>stages[index]
+                stage.walk = walk_of(load.shape, load.strides, load.itemsize)
+                stage.sources[0], stage.per_row = load.operand, load.per_row
+                widest = max(widest, stage.walk.itemsize)
+                cycles += 0.25 if load.strides[-1] in (0, 1) else 1
         self.block_rows = min(self._fitting_rows(), self.rows)
         self.blocks = divide_up(self.rows, self.block_rows)
         for index in range(self.stage_count):
@@ -65,9 +77,9 @@ cdef class Chain(Kernel):
             if stage.function == NULL and (period := _period(&stage.walk)):
                 width = 1 if stage.per_row else self.length
                 stage.uniform = self.block_rows * width % period == 0
-        self.flops = <double>self.rows * self.length * [*map(type, stages)].count(Apply)
+        self.flops = <double>self.rows * self.length * functions
         self.tasks = count_tasks(cycles * self.rows * self.length, self.blocks, threads)
-        self._share_scratch(stages)
+        self._share_scratch(widest)
 
     def __dealloc__(self):
         PyMem_Free(self.stages)
@@ -87,9 +99,8 @@ cdef class Chain(Kernel):
             return BLOCK
         return row if row >= BLOCK // 4 else BLOCK // row * row
 
-    cdef _share_scratch(self, stages):
+    cdef _share_scratch(self, Py_ssize_t widest):
         """Give each stage a block of scratch, reusing those that no later stage reads."""
-        cdef Py_ssize_t widest = max([given.itemsize for given in stages])
         cdef Py_ssize_t size = round_up(self.block_rows * self.length * widest, 64)
         cdef Py_ssize_t index, source
         cdef Py_ssize_t[MAX_STAGES] last_use

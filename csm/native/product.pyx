@@ -1,7 +1,7 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 """Float32 matrix products. The operands are out, left, right and `Finish`'s."""
 
-from csm.native.finishing cimport epilogue_at
+from csm.native.finishing cimport epilogue_at, finish_of
 from csm.native.isa cimport Epilogue, Microkernels, ProductJob, microkernels
 from csm.native.kernel cimport count_tasks, divide_up, round_up
 from csm.native.packing cimport pack_panel
@@ -44,7 +44,7 @@ cdef class Product(ByLines):
 
     cdef _configure(self, batch, finish, Py_ssize_t row_floats, Py_ssize_t row_bytes, int threads):
         """Cut the work up. A row brings `row_floats` into the cache, and needs some scratch."""
-        self.finish = finish._asdict()
+        self.finish = finish_of(finish)
         self.batch_rank = len(batch)
         for axis, entry in enumerate(batch):
             self.batch[axis] = entry

@@ -2,7 +2,7 @@
 """Float32 depthwise convolution and pooling. The operands are out, image, filter and `Finish`'s."""
 
 from csm.native.bands cimport ByLines, Span
-from csm.native.finishing cimport Finish, epilogue_at
+from csm.native.finishing cimport Finish, epilogue_at, finish_of
 from csm.native.isa cimport (
     CSM_AVERAGE, CSM_LARGEST, CSM_WEIGHTED_SUM, Microkernels, WindowJob, WindowKind, microkernels,
 )
@@ -40,7 +40,7 @@ cdef class Sliding(ByLines):
 
     def __init__(self, *, kind, image_shape, window, finish, threads):
         kinds = {"weighted": CSM_WEIGHTED_SUM, "average": CSM_AVERAGE, "largest": CSM_LARGEST}
-        self.kind, self.finish = kinds[kind], finish._asdict()
+        self.kind, self.finish = kinds[kind], finish_of(finish)
         fields = ("extent", "size", "stride", "dilation", "before", "output")
         axes = zip(image_shape[1:3], *window)
         self.down, self.across = [dict(zip(fields, axis)) for axis in axes]

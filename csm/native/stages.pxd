@@ -1,12 +1,11 @@
-cdef class _Stage:
-    cdef readonly object itemsize
+cdef class Load:
+    cdef readonly object operand, itemsize
+    cdef readonly tuple shape, strides
     cdef readonly bint per_row
 
 
-cdef class Load(_Stage):
-    cdef readonly object operand, shape, strides
-
-
-cdef class Apply(_Stage):
+cdef class Apply:
     cdef readonly str function
     cdef readonly tuple sources
+    cdef readonly object itemsize
+    cdef readonly bint per_row

@@ -6,7 +6,7 @@ The operands are out, image, the filter as `transform_filter` gives it, and `Fin
 
 cimport numpy as cnp
 
-from csm.native.finishing cimport Finish, epilogue_at
+from csm.native.finishing cimport Finish, epilogue_at, finish_of
 from csm.native.isa cimport Epilogue, Microkernels, ProductJob, WinogradJob, microkernels
 from csm.native.kernel cimport Kernel, Pool, count_tasks, divide_up, round_up
 from csm.native.packing cimport rearranged
@@ -64,7 +64,7 @@ cdef class Winograd(Kernel):
 
     def __init__(self, *, size, image_shape, window, filters, finish, threads):
         batch, self.height, self.width, self.channels = image_shape
-        self.size, self.filters, self.finish = size, filters, finish._asdict()
+        self.size, self.filters, self.finish = size, filters, finish_of(finish)
         self.pad_top, self.pad_left = window.before
         self.out_height, self.out_width = window.output
         self.tiles_down = divide_up(self.out_height, size)

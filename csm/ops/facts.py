@@ -1,6 +1,5 @@
 """What is known of a tensor before it is computed, and the shape rules that many ops share."""
 
-from functools import lru_cache
 from typing import Protocol, cast
 
 from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
@@ -35,18 +34,21 @@ def same_shape(*operands: Fact) -> Shape:
     return common_shape(*[x.shape for x in operands])
 
 
-@lru_cache(maxsize=1024)
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    ranked = [shape for shape in shapes if shape is not None]
-    if len(ranked) < len(shapes):
-        return None
-    result: list[int | None] = [1] * max(map(len, ranked))
-    for shape in ranked:
-        for axis, size in enumerate(shape, len(result) - len(shape)):
+    result: list[int | None] = []
+    for shape in shapes:
+        if shape is None:
+            return None
+        while len(result) < len(shape):
+            result.append(1)
+    for shape in shapes:
+        axis = len(result) - len(shape or ())
+        for size in shape or ():
             if result[axis] == 1 or (result[axis] is None and size != 1):
                 result[axis] = size
-            elif size not in (1, None, result[axis]):
-                raise invalid(f"shapes {' and '.join(map(format_shape, ranked))} do not broadcast")
+            elif size != 1 and size is not None and size != result[axis]:
+                raise invalid(f"shapes {' and '.join(map(format_shape, shapes))} do not broadcast")
+            axis += 1
     return tuple(result)
 
 

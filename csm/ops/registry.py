@@ -18,8 +18,9 @@ shapes, attributes or constant values that it is shown.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -93,15 +94,18 @@ class Op:
         return [dtype for arg in self.signature.outputs for dtype in arg.dtypes(attrs)]
 
     def infer_shapes(self, inputs: Sequence[Fact], attrs: Attrs) -> list[Shape]:
-        if self.shape_rule is None:
-            return [None] * len(self.output_dtypes(attrs))
-        if self._takes_lists:
-            inputs = self.group_inputs(inputs, attrs)
-        if names := _keywords(self.shape_rule):
-            shapes = self.shape_rule(*inputs, **{name: attrs[name] for name in names})
-        else:
-            shapes = self.shape_rule(*inputs)
+        shapes = self.bind_shape_rule(attrs)(*inputs)
         return shapes if isinstance(shapes, list) else [shapes]
+
+    def bind_shape_rule(self, attrs: Attrs) -> Callable[..., Shape | list[Shape]]:
+        """The shape rule of one node, with an argument for each input tensor."""
+        if (rule := self.shape_rule) is None:
+            return lambda *_: [None] * len(self.output_dtypes(attrs))
+        if names := _keywords(rule):
+            rule = partial(rule, **{name: attrs[name] for name in names})
+        if self._takes_lists:
+            return lambda *inputs: rule(*self.group_inputs(inputs, attrs))
+        return rule
 
     def group_inputs(self, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
         """One item per input argument, with the tensors of a list argument gathered in a list."""
@@ -109,7 +113,7 @@ class Op:
             return inputs
         rest = iter(inputs)
         return [
-            [next(rest) for _ in arg.dtypes(attrs)] if arg.is_list else next(rest)
+            [*islice(rest, len(arg.dtypes(attrs)))] if arg.is_list else next(rest)
             for arg in self.signature.inputs
         ]
 

@@ -73,7 +73,7 @@ class _Layout:
             value.storage
             for instruction in instructions
             for value in instruction.inputs
-            if value.strides is not None or type(instruction) not in (Host, Return)
+            if value.strides is not None or not isinstance(instruction, (Host, Return))
         }
         self._dying = sorted(
             (
@@ -127,12 +127,10 @@ class _Layout:
         return HostStep(label, instruction.function, reads, writes, released)
 
     def _unbundled(self, bundle: Bundle) -> list[NativeStep]:
-        bases: list[tuple[int, int]] = [self._address(x) for x in bundle.outputs + bundle.inputs]
+        bases = [self._address(x) for x in bundle.outputs + bundle.inputs]
         return [
-            NativeStep(label, kernel, [(bases[n][0], bases[n][1] + offset) for n, offset in places])
-            for label, kernel, places in zip(
-                bundle.labels, bundle.kernels, bundle.places, strict=True
-            )
+            NativeStep(bundle.labels[n], kernel, bundle.places[n], bases)
+            for n, kernel in enumerate(bundle.kernels)
         ]
 
     def _address(self, value: Value) -> tuple[int, int]:

@@ -1,5 +1,5 @@
 from csm.runtime.instructions cimport Finishing, Host, Instruction, Map, Native, Reduce
-from csm.runtime.values cimport Buffer, ListValue, Slot, Value
+from csm.runtime.values cimport Buffer, ListValue, Slot, Value, size_of
 
 
 cdef class Builder:

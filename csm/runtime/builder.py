@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -11,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from csm.dtypes import DType, Shape
+from csm.dtypes import MAX_DIMENSIONS, DType, Shape
 from csm.native import isa
 from csm.native.kernel import Kernel, Pool
 from csm.native.stages import MAX_RANK
@@ -21,7 +20,7 @@ from csm.ops.registry import find_op
 from csm.ops.resources import Variable
 from csm.runtime.instructions import Finishing, Host, HostFunction, Instruction, Map, Native, Reduce
 from csm.runtime.parameters import Ints, Parameter
-from csm.runtime.values import Buffer, ListValue, Slot, Value, constant
+from csm.runtime.values import Buffer, ListValue, Slot, Value, constant, size_of
 
 # Far beyond any memory, and small enough that no size or offset made from it overflows.
 _LARGEST_BUFFER = 1 << 48
@@ -80,8 +79,8 @@ class Builder:
             self.instructions, self.loop, self.label = saved
 
     def buffer(self, dtype: DType, shape: Ints, pinned: bool = False) -> Value:
-        nbytes = math.prod(shape) * dtype.numpy.itemsize
-        require(nbytes < _LARGEST_BUFFER)
+        nbytes = size_of(shape) * dtype.numpy.itemsize
+        require(nbytes < _LARGEST_BUFFER and len(shape) <= MAX_DIMENSIONS)
         return Value(dtype, shape, Buffer(nbytes, pinned))
 
     def scalar(self, number: float, dtype: DType = DType.float32) -> Value:
@@ -119,7 +118,7 @@ class Builder:
         """Over the axes from `first` up to `end`, which keep a size of 1."""
         require(value.dtype is DType.float32)
         dims = value.dims
-        outer, length, inner = map(math.prod, (dims[:first], dims[first:end], dims[end:]))
+        outer, length, inner = size_of(dims[:first]), size_of(dims[first:end]), size_of(dims[end:])
         shape = (*dims[:first], *[1] * (end - first), *dims[end:])
         if length == 1:
             return value

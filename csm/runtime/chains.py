@@ -85,9 +85,9 @@ def _joined_group(
     if not group or (type(storage) is Buffer and storage.pinned):
         return None
     root = group.members[0]
-    if uses.block[root] != uses.block[member] or (type(root) is Map and root.is_barrier):
+    if not uses.share_block(root, member) or (type(root) is Map and root.is_barrier):
         return None
-    is_private = all(groups.get(reader) is group for reader in readers)
+    is_private = False not in [groups.get(reader) is group for reader in readers]
     return group if is_private and group.admit(member, readers) else None
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from csm.dtypes import Array, DType
-from csm.native.finish import CHANNEL_PADDING
+from csm.native.finish import CHANNEL_PADDING, Finish
 from csm.runtime.instructions import Finishing, Instruction, Layer, Map, Native, Term, Uses
-from csm.runtime.parameters import Constant, Parameter, View
+from csm.runtime.parameters import Constant, View
 from csm.runtime.values import Value
 
 
@@ -34,23 +34,22 @@ def _sole_follower(instruction: Instruction, uses: Uses) -> Map | None:
     output = instruction.outputs[0]
     if type(follower := uses.sole_reader(instruction)) is not Map or len(follower.inputs) != 2:
         return None
-    seen = next(value for value in follower.inputs if value.storage is output.storage)
+    seen = follower.inputs[follower.inputs[0].storage is not output.storage]
     return follower if seen.is_dense and seen.size == output.size else None
 
 
 def _absorb(kernel: Finishing, follower: Map, result: Value) -> bool:
     first, second = follower.inputs
     comes_first = first.storage is result.storage
-    other, function, finish = second if comes_first else first, follower.function, kernel.finish
+    other, function = second if comes_first else first, follower.function
     if function in ("maximum", "minimum"):
         bound = _constant_scalar(other)
         if bound is None or math.isnan(bound):
             return False
         limit = max if function == "maximum" else min
-        lowest, highest = limit(finish.lowest, bound), limit(finish.highest, bound)
-        kernel.finish = finish._replace(lowest=lowest, highest=highest)
+        kernel.lowest, kernel.highest = limit(kernel.lowest, bound), limit(kernel.highest, bound)
         return True
-    if finish.lowest > -math.inf or finish.highest < math.inf:
+    if kernel.lowest > -math.inf or kernel.highest < math.inf:
         return False
     if _is_per_channel(other, kernel.channels):
         if function == "add" or (function == "subtract" and comes_first):
@@ -79,10 +78,8 @@ def _is_per_channel(value: Value, channels: int) -> bool:
 
 
 def _finish(kernel: Finishing, output: Value) -> Native:
-    scaled = any(term.function == "multiply" for term in kernel.terms)
-    finish = kernel.finish._replace(
-        scaled=scaled, biased=bool(kernel.terms), residual=bool(kernel.residual)
-    )
+    scaled, biased = "multiply" in [term.function for term in kernel.terms], bool(kernel.terms)
+    finish = Finish(scaled, biased, bool(kernel.residual), kernel.lowest, kernel.highest)
     # Operands have fixed places. One that the kernel will not touch repeats the first.
     source, weights = kernel.inputs[0], kernel.inputs[-1]
     table = _channel_table(kernel.terms, kernel.channels) if kernel.terms else source
@@ -96,14 +93,14 @@ def _finish(kernel: Finishing, output: Value) -> Native:
 
 
 def _channel_table(terms: Sequence[Term], channels: int) -> Value:
-    views, sources = [], []
-    for _, value in terms:
-        rows = value.reshaped((value.size // channels, channels))
-        assert rows and isinstance(rows.storage, Parameter)
-        views.append(View((channels,), rows.steps[1:], rows.offset))
-        sources.append(rows.storage)
-    recipe = tuple([term.function for term in terms]), tuple(views)
-    return Value(DType.float32, None, sources[0].derive(_combine, recipe, *sources[1:]))
+    rows: list[Value] = [x.reshaped((x.size // channels, channels)) for _, x in terms]  # type: ignore[misc]
+    functions, sources = tuple([term.function for term in terms]), [x.storage for x in rows]
+    # Scalars fill a table of any width, so plans for other widths can share a roomy one.
+    is_uniform = True not in [x.steps[1] != 0 for x in rows]
+    width = 1 << channels.bit_length() if is_uniform else channels
+    views = tuple([View((width,), x.steps[1:], x.offset) for x in rows])
+    table = sources[0].derive(_combine, (functions, views), *sources[1:])  # type: ignore[union-attr, arg-type]
+    return Value(DType.float32, None, table, None, width - channels)
 
 
 def _combine(recipe: tuple[tuple[str, ...], tuple[View, ...]], *arrays: Array) -> Array:

@@ -22,7 +22,13 @@ class Access:
 class NativeStep:
     label: str
     kernel: Kernel
-    def __init__(self, label: str, kernel: Kernel, operands: list[tuple[int, int]]) -> None: ...
+    def __init__(
+        self,
+        label: str,
+        kernel: Kernel,
+        operands: list[tuple[int, int]],
+        bases: list[tuple[int, int]] | None = None,
+    ) -> None: ...
 
 class JumpStep:
     label: str

@@ -109,13 +109,17 @@ cdef class Access:
 
 
 cdef class NativeStep:
+    """An operand is a slot and an offset or, given `bases`, the position of such a pair there and
+    a further offset.
+    """
+
     cdef readonly str label
     cdef readonly Kernel kernel
-    cdef list operands
+    cdef list operands, bases
 
-    def __init__(self, str label, Kernel kernel not None, list operands):
+    def __init__(self, str label, Kernel kernel not None, list operands, list bases=None):
         assert len(operands) <= MAX_OPERANDS
-        self.label, self.kernel, self.operands = label, kernel, operands
+        self.label, self.kernel, self.operands, self.bases = label, kernel, operands, bases
 
 
 cdef class JumpStep:
@@ -196,16 +200,24 @@ cdef class Plan:
             raise MemoryError
         cdef Address* address = self.addresses
         cdef Instruction* instruction = self.code
+        cdef NativeStep native
+        cdef list own, bases
+        cdef Py_ssize_t further
         for step, own in zip(steps, operands):
-            instruction[0] = Instruction(NULL, address, len(own), -1)
+            instruction[0], bases = Instruction(NULL, address, len(own), -1), None
             if type(step) is NativeStep:
-                instruction.kernel = <void*>(<NativeStep>step).kernel
-                (<NativeStep>step).operands = None  # a function may keep hundreds of plans
+                native = step
+                instruction.kernel, bases = <void*>native.kernel, native.bases
+                native.operands = native.bases = None  # a function may keep hundreds of plans
             elif type(step) is JumpStep:
                 instruction.target = (<JumpStep>step).target
             else:
                 self.has_host_steps = True
             for address.slot, address.offset in own:
+                if bases is not None:
+                    further = address.offset
+                    address.slot, address.offset = bases[address.slot]
+                    address.offset += further
                 address += 1
             instruction += 1
 

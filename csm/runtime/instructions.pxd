@@ -33,7 +33,7 @@ cdef class Reduce(Instruction):
 
 cdef class Finishing(Instruction):
     cdef readonly object create, line_weights, channels, terms
-    cdef public object finish
+    cdef public double lowest, highest
     cdef public Value residual
 
 
@@ -50,6 +50,8 @@ cdef class Return(Instruction):
 
 
 cdef class Uses:
-    cdef readonly dict readers, block
+    cdef readonly dict readers
+    cdef dict _blocks
 
+    cpdef bint share_block(self, Instruction first, Instruction second)
     cpdef Instruction sole_reader(self, Instruction writer)

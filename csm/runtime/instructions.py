@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from csm.dtypes import Array
-from csm.native.finish import Finish
 from csm.native.kernel import Kernel
 from csm.ops.context import Context
 from csm.runtime.values import Buffer, Storage, Value
@@ -88,7 +88,7 @@ class Map(Instruction):
         output: Value,
         barrier: bool = False,
     ) -> None:
-        super().__init__(label, inputs, [output])
+        self.label, self.inputs, self.outputs = label, inputs, [output]  # `super` takes longer
         self.function = function
         # It overwrites a loop's state, so the work that comes before it must be done before it.
         self.is_barrier = barrier
@@ -134,7 +134,7 @@ class Finishing(Instruction):
         self.channels = output.dims[-1]
         self.terms: list[Term] = []
         self.residual: Value | None = None
-        self.finish = Finish()
+        self.lowest, self.highest = -math.inf, math.inf
 
 
 class Label(Instruction):
@@ -160,17 +160,20 @@ class Uses:
 
     def __init__(self, instructions: list[Instruction]) -> None:
         self.readers: dict[Storage, list[Instruction]] = {}
-        self.block: dict[Instruction, int] = {}
+        self._blocks: dict[Instruction, int] = {}  # but for the first, which is often the only one
         block = 0
         for instruction in instructions:
             block += type(instruction) is Label or type(instruction) is Jump
-            self.block[instruction] = block
+            if block:
+                self._blocks[instruction] = block
             for value in instruction.inputs:
                 if type(value.storage) is Buffer:
                     self.readers.setdefault(value.storage, []).append(instruction)
 
+    def share_block(self, first: Instruction, second: Instruction) -> bool:
+        return self._blocks.get(first) == self._blocks.get(second)
+
     def sole_reader(self, writer: Instruction) -> Instruction | None:
         """What reads the output, if that happens only once and with no jump in between."""
         readers = self.readers.get(writer.outputs[0].storage, [])
-        is_sole = len(readers) == 1 and self.block[readers[0]] == self.block[writer]
-        return readers[0] if is_sole else None
+        return readers[0] if len(readers) == 1 and self.share_block(writer, readers[0]) else None

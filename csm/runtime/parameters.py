@@ -100,7 +100,8 @@ class Derived(Parameter):
         return self._function(*[parameter.peek() for parameter in self._inputs])
 
     def remade(self, counterpart: Counterpart) -> Parameter:
-        return Derived(self._function, [*map(counterpart, self._inputs)])
+        inputs = [counterpart(parameter) for parameter in self._inputs]
+        return self if inputs == self._inputs else Derived(self._function, inputs)
 
 
 class StandIn(Parameter):

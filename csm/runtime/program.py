@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from csm.dtypes import Array, DType
+from csm.dtypes import Array, DType, Shape
 from csm.forking import cached_property
 from csm.ops.context import Context, Site
 from csm.ops.registry import Op
@@ -65,13 +65,20 @@ class Operation:
         self.label = f"{op.name} node {name!r}"
         self.op = op
         self.attrs = attrs
-        self.inputs = inputs
-        self.outputs = outputs
-        self.dtypes = dtypes
+        self.op_name = op.name
+        self.is_pure = not op.stateful
+        self.inputs = tuple(inputs)
+        self.outputs = tuple(outputs)
+        self.dtypes = tuple(dtypes)
         self.bodies = bodies
         self.is_heavy = op.name in HEAVY or any(body.is_heavy for body in bodies)
         # The latest invariant inputs and their outputs, which later plans can share.
         self.memo: tuple[list[Value], list[Value]] | None = None
+        self._shape_rule = op.bind_shape_rule(attrs)
+
+    def infer_shapes(self, inputs: list[Value]) -> list[Shape]:
+        shapes = self._shape_rule(*inputs)
+        return shapes if isinstance(shapes, list) else [shapes]
 
     @cached_property
     def kernel(self) -> Callable[[Context, Sequence[Array]], list[Array]]:

@@ -133,7 +133,10 @@ def _as_calls(program: Program, stretches: list[list[Operation]]) -> list[Operat
     body = Program(arguments[0], stretches[0], results[0], program.dtypes, known)
     op, dtypes = find_op(CALL), [program.dtypes[tensor] for tensor in results[0]]
     assert op
-    return [
-        Operation(stretch[0].name, op, {"stretch": stretch}, given, taken, dtypes, [body])
-        for stretch, given, taken in zip(stretches, arguments, results, strict=True)
-    ]
+    calls = []
+    for stretch, given, taken in zip(stretches, arguments, results, strict=True):
+        labels = {x.label: own.label for x, own in zip(body.operations, stretch, strict=True)}
+        calls.append(
+            Operation(stretch[0].name, op, {"labels": labels}, given, taken, dtypes, [body])
+        )
+    return calls

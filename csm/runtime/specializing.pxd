@@ -1,7 +1,8 @@
+from csm.limits cimport poll
 from csm.runtime.builder cimport Builder
 from csm.runtime.lowering.rules cimport Call
 from csm.runtime.program cimport Operation
-from csm.runtime.values cimport ListValue, Slot, Value, is_known
+from csm.runtime.values cimport ListValue, Slot, Value, constant, is_known, size_of
 
 
 cdef class Specializer:
@@ -9,6 +10,11 @@ cdef class Specializer:
     cdef object _segment, _templates, _planned, _allowance, _memory_limit
     cdef set _of_this_plan
 
+    cdef list[Value] _lower(self, rule, Call call)
+    cdef list[Value] _run(self, Operation operation, rule, list[Value] inputs, list shapes)
 
+
+cdef bint _suit_native_kernels(list shapes)
+cdef bint _is_shape_arithmetic(Operation operation, list[Value] inputs)
 cdef bint _only_describe_shapes(list[Value] inputs)
 cdef bint _describes_shape(Value x)

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence, Set
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-from csm import limits
 from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape, check_rank, format_shape, nominal_size
 from csm.errors import Code, Error, from_exception, invalid
 from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
+from csm.limits import poll
 from csm.ops.context import Context
-from csm.ops.facts import broadcast, broadcast_shapes, unchanged
 from csm.runtime.builder import Builder, NotNative
 from csm.runtime.instructions import HostFunction
 from csm.runtime.lowering import lowering_of
-from csm.runtime.lowering.rules import Call
+from csm.runtime.lowering.rules import Call, Rule
 from csm.runtime.parameters import Derived, Ints
 from csm.runtime.program import CALL, OBSERVERS, Operation, Program
-from csm.runtime.values import ListValue, Slot, Value, constant, is_known
+from csm.runtime.values import ListValue, Slot, Value, constant, is_known, size_of
 from csm.runtime.weights import note_assignment
 
 # A result up to this many elements is worth keeping, however small its inputs.
@@ -51,7 +50,7 @@ class Specializer:
     ) -> list[Value]:
         """Emit `program`, and give its results. It may overwrite the `owned` arguments."""
         self._spend(program)
-        values = program.known.copy()
+        values: dict[int, Value] = program.known.copy()
         values.update(zip(program.arguments, arguments, strict=True))
         writable = {program.arguments[position] for position in owned}
         optimize = self.builder.settings.optimize
@@ -66,7 +65,7 @@ class Specializer:
             if optimize and (
                 len(inputs) < len(operation.inputs)
                 or (postponed and _must_keep_its_place(operation, effect_is_postponed))
-                or (operation.is_heavy and not all(is_known(x.shape) for x in inputs))
+                or (operation.is_heavy and False in [is_known(x.shape) for x in inputs])
             ):
                 postponed.append(operation)
                 effect_is_postponed = effect_is_postponed or operation.has_effects
@@ -90,8 +89,8 @@ class Specializer:
     def _emit(self, operation: Operation, inputs: list[Value], may_overwrite: bool) -> list[Value]:
         builder = self.builder
         builder.label = operation.label
-        limits.poll(len(builder.instructions) * BYTES_PER_NODE)
-        if operation.op.name == CALL:
+        poll(len(builder.instructions) * BYTES_PER_NODE)
+        if operation.op_name == CALL:
             from csm.runtime.templates import emit_repeat
 
             return emit_repeat(builder, self.inline, operation, inputs, self._templates)
@@ -102,10 +101,10 @@ class Specializer:
         if not builder.settings.optimize:
             unknown = [None] * len(operation.dtypes)
             return builder.host(operation.kernel, inputs, operation.dtypes, unknown)
-        if operation.op.name == "AssignVariableOp":
+        if operation.op_name == "AssignVariableOp":
             note_assignment(builder, *inputs)
         outputs: list[Value] = self._optimize(operation, inputs, may_overwrite)
-        if outputs and outputs[0].is_invariant and not operation.op.stateful:
+        if outputs and outputs[0].is_invariant and operation.is_pure:
             if not all(x.is_invariant and x not in self._of_this_plan for x in inputs):
                 self._of_this_plan.update(x for x in outputs if x not in inputs)
             elif all(x.is_invariant for x in outputs):
@@ -113,7 +112,7 @@ class Specializer:
         return outputs
 
     def _optimize(self, operation: Operation, inputs: list[Value], overwrite: bool) -> list[Value]:
-        lowering, builder = lowering_of(operation.op.name), self.builder
+        lowering, builder = lowering_of(operation.op_name), self.builder
         if _is_shape_arithmetic(operation, inputs) and (
             folded := self._fold(operation, inputs, [])
         ):
@@ -123,34 +122,37 @@ class Specializer:
             if (outputs := self._lower(lowering.early, call)) is not None:
                 return outputs
         try:
-            shapes = _shapes_of(operation, inputs)
+            shapes = operation.infer_shapes(inputs)
         except _REFUSALS:
             # The kernel will say so, if the call ever gets here.
             return builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
-        is_pure = not operation.op.stateful
-        if is_pure and (refusal := _refusal(operation, inputs, shapes, self._memory_limit)):
+        if operation.is_pure and (
+            refusal := _refusal(operation, inputs, shapes, self._memory_limit)
+        ):
             return builder.host(refusal, inputs, operation.dtypes, _unknown(operation))
         # Compiled, a short list takes a fraction of the time of a generator for `all`.
-        if is_pure and False not in [x.is_invariant for x in inputs]:
+        if operation.is_pure and False not in [x.is_invariant for x in inputs]:
             if all(x.value is not None for x in inputs):
-                return self._fold(operation, inputs, shapes) or self._run(operation, inputs, shapes)
-            if not lowering.is_view and self._is_derivable(inputs, shapes):
+                if folded := self._fold(operation, inputs, shapes):
+                    return folded
+            elif not lowering.is_view and self._is_derivable(inputs, shapes):
                 return self._derive(operation, inputs, shapes)
-        return self._run(operation, inputs, shapes)
+        return self._run(operation, lowering.ordinary, inputs, shapes)
 
-    def _run(self, operation: Operation, inputs: list[Value], shapes: list[Shape]) -> list[Value]:
-        name, rule = operation.op.name, lowering_of(operation.op.name).ordinary
-        describes_shape = name in _SHAPE_READERS or _only_describe_shapes(inputs)
+    def _run(
+        self, operation: Operation, rule: Rule | None, inputs: list[Value], shapes: list[Shape]
+    ) -> list[Value]:
+        describes_shape = operation.op_name in _SHAPE_READERS or _only_describe_shapes(inputs)
         if rule and not describes_shape and False not in [x.is_native for x in inputs]:
             call = Call(self.builder, operation, inputs, shapes)
-            if call.has_native_outputs and (outputs := self._lower(rule, call)) is not None:
+            if _suit_native_kernels(shapes) and (outputs := self._lower(rule, call)) is not None:
                 return outputs
-        describes_shape = describes_shape and not operation.op.stateful
+        describes_shape = describes_shape and operation.is_pure
         return self.builder.host(
             operation.quick_kernel, inputs, operation.dtypes, shapes, describes_shape
         )
 
-    def _lower(self, rule: Callable[[Call], Value | list[Value]], call: Call) -> list[Value] | None:
+    def _lower(self, rule: Rule, call: Call) -> list[Value] | None:
         mark = len(self.builder.instructions)
         try:
             outputs = rule(call)
@@ -162,7 +164,7 @@ class Specializer:
     def _fold(
         self, operation: Operation, inputs: list[Value], shapes: list[Shape]
     ) -> list[Value] | None:
-        if not all(self._is_modest(shape, inputs) for shape in shapes if is_known(shape)):
+        if False in [self._is_modest(shape, inputs) for shape in shapes if is_known(shape)]:
             return None
         arrays = [x.value for x in inputs if x.value is not None]
         try:
@@ -172,7 +174,7 @@ class Specializer:
         # Native kernels go by the declared dtypes, which a kernel need not have heeded.
         if [x.dtype for x in results] != [dtype.numpy for dtype in operation.dtypes]:
             return None
-        return [constant(*pair) for pair in zip(results, operation.dtypes, strict=True)]
+        return [constant(results[port], dtype) for port, dtype in enumerate(operation.dtypes)]
 
     def _is_derivable(self, inputs: list[Value], shapes: list[Shape]) -> bool:
         return all(x.is_derivable for x in inputs) and all(
@@ -222,28 +224,23 @@ def _note(values: dict[int, Value], operation: Operation, outputs: list[Value]) 
         values[tensor] = outputs[port]
 
 
-def _shapes_of(operation: Operation, inputs: list[Value]) -> list[Shape]:
-    """Most operations are elementwise, and their rules cost less than calling them does."""
-    rule = operation.op.shape_rule
-    if rule is unchanged:
-        return [inputs[0].shape]
-    if rule is broadcast:
-        return [broadcast_shapes(*[x.shape for x in inputs])]
-    return operation.op.infer_shapes(inputs, operation.attrs)
+def _suit_native_kernels(shapes: list[Shape]) -> bool:
+    """A split may have empty parts."""
+    return False not in [is_known(x) for x in shapes] and True in [size_of(x) > 0 for x in shapes]
 
 
 def _is_shape_arithmetic(operation: Operation, inputs: list[Value]) -> bool:
     """Whether its result is so small a constant that it is not worth asking how small."""
-    return operation.op.name in _ON_SHAPES and all(
-        x.value is not None and x.value.size <= MAX_DIMENSIONS for x in inputs
-    )
+    return operation.op_name in _ON_SHAPES and False not in [
+        x.value is not None and x.size <= MAX_DIMENSIONS for x in inputs
+    ]
 
 
 def _must_keep_its_place(operation: Operation, effect_is_postponed: bool) -> bool:
     """Whether it may not overtake the postponed operations, whatever they are."""
     if operation.has_effects:
         return True
-    return effect_is_postponed and (operation.op.name in OBSERVERS or bool(operation.bodies))
+    return effect_is_postponed and (operation.op_name in OBSERVERS or bool(operation.bodies))
 
 
 def _unknown(operation: Operation) -> list[Shape]:
@@ -255,7 +252,7 @@ def _refusal(
 ) -> HostFunction | None:
     """The step that fails for a result too large to exist. As a view, it would cost only time."""
     for port, dtype in enumerate(operation.dtypes[: len(shapes)]):
-        size = _size_if_known(shapes[port])
+        size = size_of(shapes[port]) or _size_if_known(shapes[port])
         if size * dtype.numpy.itemsize > limit and size > _largest_size(inputs):
             return partial(_refuse, shapes[port], dtype)  # type: ignore[arg-type]
     return None
@@ -265,7 +262,6 @@ def _largest_size(values: list[Value]) -> int:
     return max([nominal_size(x.dims) for x in values if is_known(x.shape)], default=0)
 
 
-@lru_cache(maxsize=256)
 def _size_if_known(shape: Shape) -> float:
     if shape is None or None in shape:
         return 0
@@ -281,7 +277,7 @@ def _refuse(shape: Ints, dtype: DType, *_: object) -> list[Array]:
 def _only_describe_shapes(inputs: list[Value]) -> bool:
     """Whether these are integers worked out from shapes, and not from data."""
     verdicts = [_describes_shape(x) for x in inputs if x.value is None]
-    return bool(verdicts) and all(verdicts)
+    return True in verdicts and False not in verdicts
 
 
 def _describes_shape(x: Value) -> bool:

@@ -41,7 +41,7 @@ def emit_repeat(
         template = templates[key] = _Template(builder, inline, body, stand_ins)
     if not template.is_reusable:
         return inline(body, inputs)
-    return template.copy(builder, inputs, call.attrs["stretch"])
+    return template.copy(builder, inputs, call.attrs["labels"])
 
 
 def _form(x: Value) -> Hashable:
@@ -62,7 +62,6 @@ class _Template:
         with builder.emitting_to(instructions, None):
             self._results = inline(body, inputs)
         self._inputs = inputs
-        self._positions = {operation.label: n for n, operation in enumerate(body.operations)}
         instructions = fuse(instructions, self._results, builder.settings.threads)
         self._instructions = bundle(instructions, self._results)
         # A segment has no label, and holds on to the weights that it was made with.
@@ -70,28 +69,25 @@ class _Template:
             type(value) is Value for value in self._results
         )
 
-    def copy(self, builder: Builder, inputs: list[Value], stretch: list[Operation]) -> list[Value]:
-        pairs = zip(self._inputs, inputs, strict=True)
-        counterparts = _Counterparts({old.storage: new.storage for old, new in pairs})
+    def copy(self, builder: Builder, inputs: list[Value], labels: dict[str, str]) -> list[Value]:
+        """`labels` has this repeat's label for each of the body's."""
+        counterparts = _Counterparts(self._inputs, inputs)
         for each in self._instructions:
             reads, writes = counterparts.moved(each.inputs), counterparts.moved(each.outputs)
             if isinstance(each, Bundle):
-                labels = [stretch[self._positions[label]].label for label in each.labels]
-                builder.instructions.append(
-                    Bundle(labels, each.kernels, each.places, reads, writes)
-                )
+                own = [labels[label] for label in each.labels]
+                builder.instructions.append(Bundle(own, each.kernels, each.places, reads, writes))
             else:
                 assert isinstance(each, Host)
-                label = stretch[self._positions[each.label]].label
-                builder.instructions.append(Host(label, each.function, reads, writes))
+                builder.instructions.append(Host(labels[each.label], each.function, reads, writes))
         return counterparts.moved(self._results)
 
 
 class _Counterparts:
     """What one copy has in the place of each storage of its template."""
 
-    def __init__(self, given: dict[Storage, Storage]) -> None:
-        self._storages = given
+    def __init__(self, stand_ins: list[Value], inputs: list[Value]) -> None:
+        self._storages = {x.storage: inputs[n].storage for n, x in enumerate(stand_ins)}
 
     def of(self, storage: Storage) -> Any:
         if (known := self._storages.get(storage)) is not None:

@@ -12,13 +12,15 @@ cdef class Slot:
 
 
 cdef class Value:
-    cdef readonly object dtype, shape, dims, storage, strides, offset, value
-    cdef object _size
+    cdef readonly object dtype, storage, offset, size, value
+    cdef readonly tuple shape, dims, strides
+    cdef tuple _walk
     cdef readonly bint is_native, is_invariant
 
     cpdef Value moved_to(self, storage)
-    cpdef Value broadcast(self, shape)
-    cpdef Value reshaped(self, shape)
+    cpdef Value transposed(self, order)
+    cpdef Value broadcast(self, tuple shape)
+    cpdef Value reshaped(self, tuple shape)
 
 
 cdef class ListValue(Value):
@@ -27,4 +29,9 @@ cdef class ListValue(Value):
     cdef public bint was_exported
 
 
-cpdef bint is_known(shape)
+cpdef Value constant(array, dtype=*)
+cpdef bint is_known(tuple shape)
+cpdef size_of(tuple shape)
+cdef tuple _dense_strides(tuple shape)
+cdef tuple _collapse(tuple shape, tuple strides)
+cdef list _split_axes(tuple sizes, tuple steps, tuple shape)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
-from csm.dtypes import Array, DType, Shape
+from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape
 from csm.runtime.parameters import Constant, Ints, Parameter, View
 
 _BOXED = frozenset({DType.string, DType.resource, DType.variant})
@@ -60,16 +58,11 @@ class Value:
         self.storage = storage
         self.strides = strides
         self.offset = offset
-        self._size: int | None = None
-        self.is_native = dtype not in _BOXED and shape is not None and all(shape)
+        self.size = size_of(shape)
+        self.is_native = self.size > 0 and dtype not in _BOXED
         self.is_invariant = isinstance(storage, Parameter)
         self.value = storage.array if type(storage) is Constant and strides is None else None
-
-    @property
-    def size(self) -> int:
-        if self._size is None:
-            self._size = math.prod(self.dims)
-        return self._size
+        self._walk: tuple[Ints, Ints] | None = None
 
     @property
     def itemsize(self) -> int:
@@ -82,12 +75,16 @@ class Value:
     @property
     def steps(self) -> Ints:
         """The strides, in elements."""
-        return dense_strides(self.dims) if self.strides is None else self.strides
+        return _dense_strides(self.dims) if self.strides is None else self.strides
 
     @property
     def walk(self) -> tuple[Ints, Ints]:
         """The shortest shape and strides that visit the same elements in the same order."""
-        return ((self.size,), (1,)) if self.strides is None else collapse(self.dims, self.strides)
+        if self.strides is None:
+            return (self.size,), (1,)
+        if self._walk is None:
+            self._walk = _collapse(self.dims, self.strides)
+        return self._walk
 
     @property
     def is_dense(self) -> bool:
@@ -111,8 +108,10 @@ class Value:
     def broadcast(self, shape: Ints) -> Value:
         if shape == self.shape:
             return self
-        steps = [0 if self.dims[axis] == 1 else step for axis, step in enumerate(self.steps)]
-        return self.view(shape, [0] * (len(shape) - len(steps)) + steps)
+        steps = [0] * (len(shape) - len(self.dims))
+        for axis, step in enumerate(self.steps):
+            steps.append(0 if self.dims[axis] == 1 else step)
+        return self.view(shape, steps)
 
     def narrowed(self, axis: int, start: int, size: int) -> Value:
         shape = (*self.dims[:axis], size, *self.dims[axis + 1 :])
@@ -122,7 +121,8 @@ class Value:
         """A view with another shape, if strides can express one."""
         if shape == self.shape:
             return self
-        strides = split_axes(*self.walk, shape)
+        sizes, steps = self.walk
+        strides = _split_axes(sizes, steps, shape)
         return None if strides is None else self.view(shape, strides)
 
     def as_parameter(self) -> Parameter:
@@ -162,37 +162,47 @@ def is_known(shape: Shape) -> bool:
     return shape is not None and None not in shape
 
 
-@lru_cache(maxsize=4096)
-def dense_strides(shape: Ints) -> Ints:
-    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+def size_of(shape: Shape) -> int:
+    """The number of elements, or 0 unless the shape is known and an array can have its rank."""
+    if shape is None or len(shape) > MAX_DIMENSIONS:
+        return 0
+    size = 1
+    for extent in shape:
+        size *= extent or 0
+    return size
 
 
-@lru_cache(maxsize=4096)
-def collapse(shape: Ints, strides: Ints) -> tuple[Ints, Ints]:
+def _dense_strides(shape: Ints) -> Ints:
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * shape[axis]
+    return tuple(strides)
+
+
+def _collapse(shape: Ints, strides: Ints) -> tuple[Ints, Ints]:
     sizes: list[int] = []
     steps: list[int] = []
-    for size, stride in zip(shape, strides, strict=True):
+    for axis, size in enumerate(shape):
         if size == 1:
             continue
-        if steps and steps[-1] == size * stride:
-            sizes[-1], steps[-1] = sizes[-1] * size, stride
+        if steps and steps[-1] == size * strides[axis]:
+            sizes[-1], steps[-1] = sizes[-1] * size, strides[axis]
         else:
             sizes.append(size)
-            steps.append(stride)
+            steps.append(strides[axis])
     return (tuple(sizes), tuple(steps)) if sizes else ((1,), (1,))
 
 
-@lru_cache(maxsize=4096)
-def split_axes(sizes: Ints, steps: Ints, shape: Ints) -> Ints | None:
+def _split_axes(sizes: Ints, steps: Ints, shape: Ints) -> list[int] | None:
     """The strides of `shape`, if it only subdivides the axes of a collapsed walk."""
-    runs = list(zip(sizes, steps, strict=True))
-    strides = []
-    remaining, step = 1, 1
-    for size in reversed(shape):
-        if remaining == 1 and runs:
-            remaining, step = runs.pop()
-        if remaining % size:
+    strides = [0] * len(shape)
+    run, remaining, step = len(sizes), 1, 1
+    for axis in reversed(range(len(shape))):
+        if remaining == 1 and run:
+            run -= 1
+            remaining, step = sizes[run], steps[run]
+        if remaining % shape[axis]:
             return None
-        strides.append(step)
-        remaining, step = remaining // size, step * size
-    return tuple(reversed(strides))
+        strides[axis] = step
+        remaining, step = remaining // shape[axis], step * shape[axis]
+    return strides

@@ -86,6 +86,19 @@ def test_any_order_of_followers_is_right(rng, seed):
     check(build, normal(rng, rows, 5), normal(rng, rows, columns))
 
 
+def test_plans_of_several_widths_share_a_table_of_scalars(rng):
+    def build(g, x):
+        return g.AddV2(g.Mul(g.MatMul(x, x, transpose_b=True), 0.25), 3.0)
+
+    compiled = Compiled(build, [normal(rng, 1, 4)])
+    for length in (17, 31, 16, 32, 1, 15):
+        x = normal(rng, length, 4)
+        np.testing.assert_allclose(compiled(x)[0], x @ x.T / 4 + 3, 1e-5, 1e-5)
+        assert compiled.kernels(x) == ["Product"]
+    tables = {id(plan.bindings.current[1]) for plan in compiled.executable.plans.values()}
+    assert len(tables) == 4
+
+
 def test_nan_survives_a_fused_relu():
     x = np.array([[np.nan, 1]], np.float32)
     run = Compiled(lambda g, x: g.Relu6(g.MatMul(x, np.ones((2, 3), np.float32))), [x])

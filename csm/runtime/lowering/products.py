@@ -1,6 +1,5 @@
 """MatMul, BatchMatMul and Einsum, as batches of matrix products."""
 
-import math
 from functools import lru_cache, partial
 
 from csm.dtypes import DType
@@ -12,7 +11,7 @@ from csm.runtime.builder import Builder, require
 from csm.runtime.lowering.movement import LoopItem, gather_rows
 from csm.runtime.lowering.rules import Call, lowers
 from csm.runtime.parameters import Ints, Panels, Parameter, View
-from csm.runtime.values import Value
+from csm.runtime.values import Value, size_of
 
 Axes = list[int]
 _FEW_ROWS = 8
@@ -83,9 +82,10 @@ def _as_product(
 
 
 def _as_matrices(builder: Builder, x: Value, batch: Axes, rows: Axes, columns: Axes) -> Value:
-    size = x.dims.__getitem__
-    shape = *map(size, batch), math.prod(map(size, rows)), math.prod(map(size, columns))
-    return builder.reshape(x.transposed(batch + rows + columns), shape)
+    x = x.transposed(batch + rows + columns)
+    first, middle = len(batch), len(batch) + len(rows)
+    matrix = size_of(x.dims[first:middle]), size_of(x.dims[middle:])
+    return builder.reshape(x, x.dims[:first] + matrix)
 
 
 def _swap_last(x: Value) -> Value:
@@ -113,7 +113,7 @@ def multiply(builder: Builder, left: Value, right: Value) -> Value:
         columns=columns,
         left_stride=left.steps[-2],
         right_strides=None if packed else (right.steps[-2], right.steps[-1]),
-        batch=list(zip(batch, left.steps, right.steps, strict=False)),
+        batch=[(size, left.steps[axis], right.steps[axis]) for axis, size in enumerate(batch)],
         threads=builder.settings.threads,
     )
     return builder.finishing(
@@ -126,8 +126,6 @@ def pack(builder: Builder, matrices: Value) -> Value | None:
     if not (isinstance(matrices.storage, Parameter) and builder.settings.packs_weights):
         return None
     # One layout is to have one description, so an axis of size 1 has no stride of its own.
-    steps = [
-        1 if size == 1 else step for size, step in zip(matrices.dims, matrices.steps, strict=True)
-    ]
+    steps = [1 if matrices.dims[axis] == 1 else step for axis, step in enumerate(matrices.steps)]
     panels = Panels(View(matrices.dims, tuple(steps), matrices.offset), builder.settings.pool)
     return Value(DType.float32, None, matrices.storage.packed(panels))

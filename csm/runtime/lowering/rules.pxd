@@ -1,6 +1,6 @@
 from csm.runtime.builder cimport Builder, require
 from csm.runtime.program cimport Operation
-from csm.runtime.values cimport Value, is_known
+from csm.runtime.values cimport Value
 
 
 cdef class Call:

@@ -14,7 +14,7 @@ from csm.dtypes import Array, DType, Shape
 from csm.runtime.builder import Builder, NotNative, require
 from csm.runtime.parameters import Ints
 from csm.runtime.program import Operation
-from csm.runtime.values import Value, is_known
+from csm.runtime.values import Value
 
 
 class Call:
@@ -30,7 +30,7 @@ class Call:
     ) -> None:
         self.builder = builder
         self.operation = operation
-        self.name = operation.op.name
+        self.name = operation.op_name
         self.attrs = operation.attrs
         self.inputs = inputs
         self.shapes = shapes
@@ -41,15 +41,10 @@ class Call:
         """Of the first output."""
         return self.shapes[0]  # type: ignore[return-value]
 
-    @property
-    def has_native_outputs(self) -> bool:
-        """A split may have empty parts."""
-        return all(map(is_known, self.shapes)) and any(map(all, self.shapes))  # type: ignore[arg-type]
-
     def checked(self, count: int) -> Call:
         """For an early rule: with the shapes, having checked that the first inputs are native."""
         require(all(value.is_native for value in self.inputs[:count]))
-        shapes = self.operation.op.infer_shapes(self.inputs, self.attrs)
+        shapes = self.operation.infer_shapes(self.inputs)
         require(shapes[0] is not None and all(shapes[0]))
         return Call(self.builder, self.operation, self.inputs, shapes, self.may_overwrite)
 
@@ -61,8 +56,9 @@ class Call:
 
     def floats(self, count: int) -> list[Value]:
         """The first inputs, which must be float32."""
-        require(all(value.dtype is DType.float32 for value in self.inputs[:count]))
-        return self.inputs[:count]
+        values = self.inputs[:count]
+        require(False not in [value.dtype is DType.float32 for value in values])
+        return values
 
 
 Rule = Callable[[Call], Value | list[Value]]

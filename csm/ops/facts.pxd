@@ -1,0 +1,1 @@
+# Shape rules run for every operation of every plan.
