@@ -1,7 +1,5 @@
 """A checkpoint's index: which tensors it has, and where in the data files their bytes lie."""
 
-from __future__ import annotations
-
 import math
 import os
 import stat
@@ -51,10 +49,11 @@ class Entry(NamedTuple):
         return data
 
 
-class Index(NamedTuple):
-    shard_count: int
-    big_endian: bool
-    entries: dict[bytes, bytes]  # each a serialised BundleEntryProto
+class Index:
+    def __init__(self, shard_count: int, big_endian: bool, entries: dict[bytes, bytes]) -> None:
+        self.shard_count = shard_count
+        self.big_endian = big_endian
+        self.entries = entries  # each a serialised BundleEntryProto
 
     def entry(self, key: bytes) -> Entry:
         """The entry, once it is seen to agree with itself."""

@@ -1,7 +1,5 @@
 """A checkpoint as a lazy mapping from keys to arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -150,7 +148,9 @@ class Checkpoint(Mapping[str, Array]):
             raise data_loss("one of its slices has the wrong dtype or shape")
         return slice_key, entry, region
 
-    def _plan(self, key: str, region: Region | None, loads: dict[bytes, Load]) -> Load | _Assembly:
+    def _plan(
+        self, key: str, region: Region | None, loads: dict[bytes, Load]
+    ) -> "Load | _Assembly":
         """How to meet one request. What that needs from the files joins `loads`, once."""
         entry = self._entry(key)
         if region is None and not entry.slices and self._keys[key] not in loads:

@@ -31,7 +31,7 @@ from csm.errors import invalid, unimplemented
 from csm.forking import cached_property, delaying_fork
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
-from csm.ops.signature import Argument, Signature, parse_signature
+from csm.ops.signature import Argument, Signature
 from csm.proto.attrs import Attrs
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -63,7 +63,7 @@ class Op:
 
     @cached_property
     def signature(self) -> Signature:
-        return parse_signature(self.notation)
+        return Signature(self.notation)
 
     @cached_property
     def defaults(self) -> Attrs:

@@ -9,8 +9,6 @@
 | `&T` | a reference to a TF1 variable or resource |
 """
 
-from typing import NamedTuple
-
 from csm.dtypes import DType
 from csm.errors import invalid
 from csm.proto.attrs import Attrs
@@ -18,18 +16,18 @@ from csm.proto.attrs import Attrs
 MAX_LIST_LENGTH = 1 << 20
 
 
-class Argument(NamedTuple):
-    name: str
-    dtype: DType | None
-    type_attr: str
-    count_attr: str
-    is_list: bool
-    is_ref: bool
+class Argument:
+    """It `is_handle` if a kernel deals in the resource itself, not in a tensor that holds it."""
 
-    @property
-    def is_handle(self) -> bool:
-        """Whether a kernel deals in the resource itself, not in a tensor that holds it."""
-        return self.is_ref or self.dtype is DType.resource
+    def __init__(self, text: str) -> None:
+        self.name, kind = map(str.strip, text.split(":"))
+        kind, _, default = kind.partition("=")
+        self.count_attr, star, element = kind.removeprefix("&").rpartition("*")
+        self.dtype = DType.__members__.get(element)
+        self.default = DType[default] if default else None
+        self.type_attr = "" if self.dtype else element
+        self.is_list, self.is_ref = bool(star), kind.startswith("&")
+        self.is_handle = self.is_ref or self.dtype is DType.resource
 
     def dtypes(self, attrs: Attrs) -> list[DType]:
         """The dtype of each tensor that this argument stands for."""
@@ -43,27 +41,13 @@ class Argument(NamedTuple):
         return [dtype] * count
 
 
-class Signature(NamedTuple):
-    inputs: tuple[Argument, ...]
-    outputs: tuple[Argument, ...]
-    default_types: dict[str, DType]
+class Signature:
+    def __init__(self, text: str) -> None:
+        inputs, _, outputs = text.partition("(")[2].partition(")")
+        self.inputs, self.outputs = _arguments(inputs), _arguments(outputs.replace("->", ""))
+        arguments = self.inputs + self.outputs
+        self.default_types = {arg.type_attr: arg.default for arg in arguments if arg.default}
 
 
-def parse_signature(text: str) -> Signature:
-    inputs, _, outputs = text.partition("(")[2].partition(")")
-    defaults: dict[str, DType] = {}
-
-    def parse(item: str) -> Argument:
-        name, kind = map(str.strip, item.split(":"))
-        kind, _, default = kind.partition("=")
-        count_attr, star, element = kind.removeprefix("&").rpartition("*")
-        if default:
-            defaults[element] = DType[default]
-        dtype = DType.__members__.get(element)
-        type_attr = "" if dtype else element
-        return Argument(name, dtype, type_attr, count_attr, bool(star), kind.startswith("&"))
-
-    def parse_all(items: str) -> tuple[Argument, ...]:
-        return tuple(parse(item) for item in items.split(",") if item.strip())
-
-    return Signature(parse_all(inputs), parse_all(outputs.replace("->", "")), defaults)
+def _arguments(text: str) -> list[Argument]:
+    return [Argument(item) for item in text.split(",") if item.strip()]

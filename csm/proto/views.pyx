@@ -62,7 +62,7 @@ cdef class Layout:
     cdef dict members
     cdef bint is_map_entry
 
-    cdef Field field_of(self, const Item* item):
+    cdef inline Field field_of(self, const Item* item):
         """None for an unknown field, and so for one that is not encoded as the schema says."""
         cdef Field field = None
         if item.number < <size_t>len(self.by_number):

@@ -1,6 +1,7 @@
 """Numbers and text as the files spell them. Every reader is told where its bytes end."""
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 
 cdef enum:
@@ -22,6 +23,10 @@ cdef struct Cursor:
 cdef inline bint take_varint(Cursor *cursor, uint64_t *value) noexcept nogil:
     """False if the bytes end first, or the number is too long."""
     cdef int shift = 0
+    if cursor.at < cursor.end and cursor.at[0] < 0x80:
+        value[0] = cursor.at[0]
+        cursor.at += 1
+        return True
     value[0] = 0
     while cursor.at < cursor.end and shift < 64:
         value[0] |= <uint64_t>(cursor.at[0] & 0x7F) << shift
@@ -41,11 +46,14 @@ cdef inline uint32_t fixed32(const uint8_t *at) noexcept nogil:
 
 
 cdef inline bint is_utf8(const uint8_t* text, size_t length) except -1:
-    cdef uint8_t bits = 0
+    cdef uint64_t bits = 0, word
     cdef size_t i
-    for i in range(length):
+    for i in range(length // 8):
+        memcpy(&word, text + 8 * i, 8)
+        bits |= word
+    for i in range(length - length % 8, length):
         bits |= text[i]
-    if bits < 0x80:
+    if not bits & 0x8080808080808080ULL:
         return True
     try:
         text[:length].decode("utf-8")

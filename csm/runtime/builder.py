@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -35,29 +34,37 @@ def require(condition: object) -> None:
         raise NotNative
 
 
-class Settings(NamedTuple):
-    """What all the plans of a function have in common."""
+class Settings:
+    """What all the plans of a function have in common. Other functions have a changed copy."""
 
-    optimize: bool
-    pool: Pool
-    packs_weights: bool
-    memory_limit: int
-    context: Context  # for kernels that run while planning
-    weights: dict[Variable, Value]  # shared, so that plans also share what they derive from one
-    lossy_copies: WeakKeyDictionary[Parameter, int]  # bytes, for each that some plan holds
-    written: Set[Variable] = frozenset()
-    reassigned: Set[Variable] = frozenset()  # written in a way that may hide a new shape
+    def __init__(
+        self, optimize: bool, pool: Pool, packs_weights: bool, memory_limit: int, context: Context
+    ) -> None:
+        self.optimize = optimize
+        self.pool = pool
+        self.threads = pool.threads
+        self.packs_weights = packs_weights
+        self.memory_limit = memory_limit
+        self.context = context  # for kernels that run while planning
+        # Shared, so that plans also share what they derive from a weight.
+        self.weights: dict[Variable, Value] = {}
+        # Bytes, for each that some plan holds.
+        self.lossy_copies: WeakKeyDictionary[Parameter, int] = WeakKeyDictionary()
+        self.written: Set[Variable] = frozenset()
+        self.reassigned: Set[Variable] = frozenset()  # written in a way that may hide a new shape
 
-    @property
-    def threads(self) -> int:
-        return self.pool.threads
+    def changed(self, **fields: object) -> Settings:
+        twin = object.__new__(Settings)
+        vars(twin).update(vars(self), **fields)
+        return twin
 
 
-class Loop(NamedTuple):
+class Loop:
     """The innermost loop being emitted: what runs before it, and the values it never changes."""
 
-    prologue: list[Instruction]
-    invariants: list[Value]
+    def __init__(self, invariants: list[Value]) -> None:
+        self.prologue: list[Instruction] = []
+        self.invariants = invariants
 
 
 class Builder:

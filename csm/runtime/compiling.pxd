@@ -1,3 +1,4 @@
+from csm.limits cimport poll
 from csm.runtime.program cimport Operation
 from csm.runtime.values cimport Value
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from csm import limits
 from csm.dtypes import Array, DType, box, zeros
 from csm.errors import Code, Error, from_exception, invalid, unimplemented
 from csm.graph.constants import with_constants
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library
-from csm.graph.inlining import MAX_NODES, body_names, inline_calls
+from csm.graph.inlining import MAX_NODES, inline_calls
 from csm.graph.internal import ABSENT, BODIES, FORWARD, MAX_NESTING, VALUE
 from csm.graph.tf1 import structure
-from csm.ops import control
+from csm.limits import poll
 from csm.ops.context import Context, Site
 from csm.ops.registry import Op, find_op
 from csm.ops.resources import Variable, expect
@@ -117,7 +116,7 @@ class _Translation:
         }
         for number in graph.order():
             node = graph.nodes[number]
-            limits.poll()
+            poll()
             if number not in self._outputs:
                 try:
                     self._outputs[number] = self._translate(node, self._find(graph.inputs(number)))
@@ -155,17 +154,17 @@ class _Translation:
             return self._add_untyped(node, supported_op(node), inputs)
         form = self._compiler.forms.of(node)
         op, attrs, kinds = form.op, form.attrs, form.outputs
-        self._check_dtypes([*map(self._seen_dtype, inputs)], form.input_dtypes)
+        self._check_dtypes([self._seen_dtype(x) for x in inputs], form.input_dtypes)
         if form.value:
             return self._new_known(form.value, kinds[0])
-        if op.kernel in (control.identity, control.identity_n):
+        if form.is_identity:
             return inputs
         if self._referents or True in form.input_is_reference:
             inputs = self._dereference_inputs(node.name, inputs, form.input_is_reference)
         if variable := named_variable(node, self._compiler.context):
             return self._new_constant(box(variable), kinds[0])
         bodies = []
-        if names := body_names(op.name, attrs):
+        if names := form.body_names:
             is_loop = op.name.endswith("While")
             constants = self._selectors_among(inputs if is_loop else inputs[1:])
             bodies = self._compiler.bodies(names, constants, is_loop)
@@ -231,7 +230,7 @@ class _Translation:
         dtypes = self._dtypes[outputs.start :]
         operation = Operation(name, op, attrs, inputs, outputs, dtypes, bodies)
         self._operations.append(operation)
-        if operation.is_loop:
+        if bodies and operation.is_loop:
             return self._close_loop(operation)
         for branch in bodies:
             self._check_body(branch, [self._dtypes[x] for x in inputs[1:]], dtypes)
@@ -259,7 +258,7 @@ class _Translation:
 
     def _new_tensors(self, kinds: list[Kind]) -> range:
         first = len(self._dtypes)
-        limits.poll((first + len(kinds)) * _BYTES_PER_TENSOR)
+        poll((first + len(kinds)) * _BYTES_PER_TENSOR)
         for kind in kinds:
             if kind.is_reference:
                 self._referents[len(self._dtypes)] = kind.dtype

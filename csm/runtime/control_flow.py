@@ -29,7 +29,7 @@ def _emit_branches(
     builder: Builder, inline: Inline, operation: Operation, inputs: list[Value]
 ) -> list[Value]:
     selector, *arguments = inputs
-    branches, is_if = operation.bodies, operation.op.name.endswith("If")
+    branches, is_if = operation.bodies, operation.op_name.endswith("If")
     if selector.value is not None and selector.shape == ():
         index = (0 if selector.value.item() else 1) if is_if else int(selector.value)
         return inline(branches[index if 0 <= index < len(branches) else -1], arguments, set())
@@ -69,7 +69,7 @@ def _emit_loop(
     while True:
         top, end = Label(), Label()
         block: list[Instruction] = [top]
-        scope = Loop([], [x for index, x in enumerate(state) if index not in varying])
+        scope = Loop([x for index, x in enumerate(state) if index not in varying])
         with builder.emitting_to(block, scope):
             (verdict,) = inline(condition, state, set())
             builder.label = loop.label

@@ -34,7 +34,7 @@ def reassigned_by(program: Program) -> set[Variable]:
 
 def _assigns_to_fixed_shape(program: Program, operation: Operation) -> bool:
     """Such an assignment almost always keeps the shape, and `note_assignment` sees if not."""
-    if operation.op.name != "AssignVariableOp" or operation.inputs[0] not in program.known:
+    if operation.op_name != "AssignVariableOp" or operation.inputs[0] not in program.known:
         return False
     variable = variable_behind(program.known[operation.inputs[0]])
     return variable is not None and is_known(variable.shape)
@@ -62,7 +62,7 @@ class _Analysis:
             for operation in program.operations:
                 for body in operation.bodies:
                     self._exposed_handles(body)
-                if not self._is_harmless(operation.op.name):
+                if not self._is_harmless(operation.op_name):
                     exposed.update(
                         tensor
                         for position, tensor in enumerate(operation.inputs)

@@ -53,10 +53,10 @@ def _absorb(kernel: Finishing, follower: Map, result: Value) -> bool:
         return False
     if _is_per_channel(other, kernel.channels):
         if function == "add" or (function == "subtract" and comes_first):
-            kernel.terms.append(Term("add" if function == "add" else "subtract", other))
+            kernel.terms.append((function, other))
             return True
         if function == "multiply" and not kernel.residual:
-            kernel.terms.append(Term("multiply", other))
+            kernel.terms.append((function, other))
             return True
     if function == "add" and other.is_dense and not kernel.residual:
         kernel.residual = other
@@ -78,7 +78,7 @@ def _is_per_channel(value: Value, channels: int) -> bool:
 
 
 def _finish(kernel: Finishing, output: Value) -> Native:
-    scaled, biased = "multiply" in [term.function for term in kernel.terms], bool(kernel.terms)
+    scaled, biased = "multiply" in dict(kernel.terms), bool(kernel.terms)
     finish = Finish(scaled, biased, bool(kernel.residual), kernel.lowest, kernel.highest)
     # Operands have fixed places. One that the kernel will not touch repeats the first.
     source, weights = kernel.inputs[0], kernel.inputs[-1]
@@ -94,7 +94,7 @@ def _finish(kernel: Finishing, output: Value) -> Native:
 
 def _channel_table(terms: Sequence[Term], channels: int) -> Value:
     rows: list[Value] = [x.reshaped((x.size // channels, channels)) for _, x in terms]  # type: ignore[misc]
-    functions, sources = tuple([term.function for term in terms]), [x.storage for x in rows]
+    functions, sources = tuple([function for function, _ in terms]), [x.storage for x in rows]
     # Scalars fill a table of any width, so plans for other widths can share a roomy one.
     is_uniform = True not in [x.steps[1] != 0 for x in rows]
     width = 1 << channels.bit_length() if is_uniform else channels

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from csm.dtypes import DType
 from csm.errors import invalid, unimplemented
 from csm.graph.core import Node
+from csm.graph.inlining import body_names
 from csm.ops import control
 from csm.ops.attr_kinds import check_attr_kinds
 from csm.ops.registry import Op, find_op
@@ -40,6 +41,8 @@ class Form:
         ]
         self.input_dtypes = [kind.dtype for kind in inputs]
         self.input_is_reference = [kind.is_reference for kind in inputs]
+        self.is_identity = self.op.kernel in (control.identity, control.identity_n)
+        self.body_names = body_names(self.op.name, attrs)
         self.value = _constant_value(attrs) if self.op.kernel is control.const else None
 
 

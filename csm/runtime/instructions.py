@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
 
 from csm.dtypes import Array
 from csm.native.kernel import Kernel
@@ -12,6 +11,8 @@ from csm.ops.context import Context
 from csm.runtime.values import Buffer, Storage, Value
 
 HostFunction = Callable[[Context, Sequence[Array]], Sequence[Array]]
+# "add", "subtract" or "multiply", and an invariant value that is the same at every pixel or row.
+Term = tuple[str, Value]
 
 
 class Instruction:
@@ -102,13 +103,6 @@ class Reduce(Instruction):
     def __init__(self, label: str, function: str, source: Value, output: Value) -> None:
         super().__init__(label, [source], [output])
         self.function = function
-
-
-class Term(NamedTuple):
-    """An invariant value, broadcast to the output, that is the same at every pixel or row."""
-
-    function: Literal["add", "subtract", "multiply"]
-    value: Value
 
 
 class Finishing(Instruction):

@@ -43,7 +43,7 @@ class Planner:
         with self._environment.resources.lock, CollectorPaused(), np.errstate(all="ignore"):
             if optimize and self._settings.optimize:
                 return self._plan(self._settings, inputs, *self._prepare())
-            return self._plan(self._settings._replace(optimize=False), inputs, self._program, {})
+            return self._plan(self._settings.changed(optimize=False), inputs, self._program, {})
 
     def _prepare(self) -> tuple[Program, dict[Variable, Shape]]:
         """The work that all plans share, for as long as the weights keep their shapes."""
@@ -79,7 +79,7 @@ class Planner:
 
 def _may_have_repeats(program: Program) -> bool:
     """Layers of matrix products are the only ones that are worth looking for."""
-    names = [operation.op.name for operation in program.operations]
+    names = [operation.op_name for operation in program.operations]
     return len(names) >= 48 and sum("MatMul" in name or name == "Einsum" for name in names) >= 3
 
 

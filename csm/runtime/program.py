@@ -62,7 +62,6 @@ class Operation:
         bodies: Sequence[Program] = (),
     ) -> None:
         self.name = name
-        self.label = f"{op.name} node {name!r}"
         self.op = op
         self.attrs = attrs
         self.op_name = op.name
@@ -71,12 +70,19 @@ class Operation:
         self.outputs = tuple(outputs)
         self.dtypes = tuple(dtypes)
         self.bodies = bodies
-        self.is_heavy = op.name in HEAVY or any(body.is_heavy for body in bodies)
+        self.is_heavy = self.op_name in HEAVY or True in [body.is_heavy for body in bodies]
         # The latest invariant inputs and their outputs, which later plans can share.
         self.memo: tuple[list[Value], list[Value]] | None = None
-        self._shape_rule = op.bind_shape_rule(attrs)
+        self._shape_rule: Callable[..., Shape | list[Shape]] | None = None
+        self._label = ""
+
+    @property
+    def label(self) -> str:
+        self._label = self._label or f"{self.op_name} node {self.name!r}"
+        return self._label
 
     def infer_shapes(self, inputs: list[Value]) -> list[Shape]:
+        self._shape_rule = self._shape_rule or self.op.bind_shape_rule(self.attrs)
         shapes = self._shape_rule(*inputs)
         return shapes if isinstance(shapes, list) else [shapes]
 
@@ -89,19 +95,19 @@ class Operation:
         """The kernel, behind its shortcut if it has one."""
         from csm.runtime import shortcuts
 
-        if function := shortcuts.shortcut(self.op.name, self.attrs):
+        if function := shortcuts.shortcut(self.op_name, self.attrs):
             return shortcuts.Attempt(function, partial(self.op.bind, self.attrs, Site(self.name)))
         return self.kernel
 
     @property
     def is_loop(self) -> bool:
-        return self.op.name.endswith("While")
+        return self.op_name.endswith("While")
 
     @property
     def has_effects(self) -> bool:
         if self.bodies:
             return any(body.has_effects for body in self.bodies)
-        return self.op.stateful and self.op.name not in OBSERVERS
+        return not self.is_pure and self.op_name not in OBSERVERS
 
 
 class Program:

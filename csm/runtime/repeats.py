@@ -52,7 +52,7 @@ def _invariant_operations(program: Program) -> set[Operation]:
 
 def _token(program: Program, operation: Operation) -> Hashable:
     """Equal for operations that do the same to their inputs."""
-    if operation.op.stateful or operation.bodies or operation.op.name.startswith(_NEVER_REPEATED):
+    if operation.op.stateful or operation.bodies or operation.op_name.startswith(_NEVER_REPEATED):
         return operation
     if any(isinstance(value, np.ndarray) for value in operation.attrs.values()):
         return operation

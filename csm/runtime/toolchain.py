@@ -1,7 +1,6 @@
 """The way from a graph to a program, and from there to something that can be called."""
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,9 +31,7 @@ class Toolchain:
         folding_limit = min(_FOLDING_LIMIT, limit)
         folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
         self._environment = environment
-        self._settings = Settings(
-            optimize, pool, packs_weights, limit, folding, {}, WeakKeyDictionary()
-        )
+        self._settings = Settings(optimize, pool, packs_weights, limit, folding)
         self._compiler = Compiler(library, folding)
 
     def program(self, source: str | Graph) -> Program:
@@ -56,7 +53,7 @@ class Toolchain:
         known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
         arguments = program.arguments[:count]
         closed = Program(arguments, program.operations, program.results, program.dtypes, known)
-        settings = self._settings._replace(
+        settings = self._settings.changed(
             written=written_by(closed), reassigned=reassigned_by(closed)
         )
         planner = Planner(self._environment, settings, closed)

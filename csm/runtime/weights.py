@@ -45,7 +45,7 @@ def with_weights_known(
     shapes: dict[Variable, Shape] = {}
     for operation in program.operations:
         variable = None
-        if operation.op.name == "ReadVariableOp" and operation.inputs[0] in known:
+        if operation.op_name == "ReadVariableOp" and operation.inputs[0] in known:
             variable = steady_variable(known[operation.inputs[0]], operation.dtypes[0], settings)
         if variable is None or variable in settings.written:
             operations.append(operation)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +19,23 @@ from csm.saved_model.structures import flat_specs, rebuild
 Key = str | int
 
 
-class Trace(NamedTuple):
+class Trace:
     """One concrete function. Its structures hold specs, and the Python values baked into it."""
 
-    name: str
-    positional: tuple[Any, ...]
-    named: dict[str, Any]
-    outputs: Any
-    routine: Routine
-
-    @property
-    def input_specs(self) -> list[TensorSpec]:
-        return flat_specs((self.positional, self.named))
+    def __init__(
+        self,
+        name: str,
+        positional: tuple[Any, ...],
+        named: dict[str, Any],
+        outputs: Any,
+        routine: Routine,
+    ) -> None:
+        self.name = name
+        self.positional = positional
+        self.named = named
+        self.outputs = outputs
+        self.routine = routine
+        self.input_specs = flat_specs((positional, named))
 
     def call(self, tensors: list[Array], context: Context | None = None) -> Any:
         return rebuild(self.outputs, iter(self.routine.get().run(tensors, context)))

@@ -79,7 +79,7 @@ class Objects:
         if not saved.HasField("function_spec") or self.is_signature(number):
             # It is called with its tensors alone, each of which has a keyword.
             keywords = saved.argument_keywords[:]
-            flat = trace._replace(positional=tuple(trace.input_specs), named={})
+            flat = Trace(trace.name, tuple(trace.input_specs), {}, trace.outputs, trace.routine)
             return Function(path, Parameters(keywords, {}), [flat])
         return Function(path, parameters, [trace])
 

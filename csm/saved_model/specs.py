@@ -1,7 +1,5 @@
 """Descriptions of the tensors and composite values that a function takes and gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

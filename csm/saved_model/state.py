@@ -1,7 +1,7 @@
 """Where a TF2 model's state lies in its checkpoint, and restoring it from there."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from csm.checkpoint import Checkpoint
 from csm.dtypes import Array, DType, shapes_agree
@@ -18,12 +18,13 @@ OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _ATTRIBUTES = ".ATTRIBUTES/"
 
 
-class Saveable(NamedTuple):
+class Saveable:
     """State that the model's own functions turn into tensors and back, such as a table's."""
 
-    owner: int
-    functions: Message
-    key: str
+    def __init__(self, owner: int, functions: Message, key: str) -> None:
+        self.owner = owner
+        self.functions = functions
+        self.key = key
 
     def export(self, objects: Objects) -> dict[str, Array]:
         """The tensors by checkpoint key, in the order that the restoring function takes them."""

@@ -264,7 +264,7 @@ def test_each_family_of_rules_is_imported_for_its_ops():
     for family in lowering._ON_DEMAND:
         import_module(f"csm.runtime.lowering.{family}")
     for op, entry in lowering.TABLE.items():
-        for rule in filter(None, entry[:2]):
+        for rule in filter(None, (entry.early, entry.ordinary)):
             family = rule.__module__.rpartition(".")[2]
             assert op.startswith(lowering._ON_DEMAND.get(family, ""))
 

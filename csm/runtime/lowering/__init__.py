@@ -32,4 +32,5 @@ def lowering_of(op_name: str) -> Lowering:
 
 
 def has_rule(op_name: str) -> bool:
-    return lowering_of(op_name) != Lowering()
+    lowering = lowering_of(op_name)
+    return bool(lowering.early or lowering.ordinary)

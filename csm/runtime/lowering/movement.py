@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,20 +18,22 @@ _MEASURES: dict[str, Callable[[Ints], object]] = {"Size": math.prod, "Rank": len
 _ONE_BYTE = np.zeros(1, np.uint8)
 
 
-class ZeroPadded(NamedTuple):
+class ZeroPadded:
     """The origin of a buffer that holds `source` amid zeros. A window kernel can skip the copy."""
 
-    source: Value
-    before: Ints
-    whole: Value
+    def __init__(self, source: Value, before: Ints, whole: Value) -> None:
+        self.source = source
+        self.before = before
+        self.whole = whole
 
 
-class LoopItem(NamedTuple):
+class LoopItem:
     """The origin of a buffer that holds one row of a tensor which `loop` never changes."""
 
-    loop: Loop
-    stack: Value
-    position: Value
+    def __init__(self, loop: Loop, stack: Value, position: Value) -> None:
+        self.loop = loop
+        self.stack = stack
+        self.position = position
 
 
 @lowers("Shape", "ShapeN", "Size", "Rank", early=True)

@@ -8,7 +8,7 @@ accepted the inputs. An early rule is asked before anything else, and checks all
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from csm.dtypes import Array, DType, Shape
 from csm.runtime.builder import Builder, NotNative, require
@@ -65,11 +65,12 @@ Rule = Callable[[Call], Value | list[Value]]
 SomeRule = TypeVar("SomeRule", bound=Rule)
 
 
-class Lowering(NamedTuple):
-    early: Rule | None = None
-    ordinary: Rule | None = None
-    # It only changes how a tensor is looked at, and so needs no copy of a weight.
-    is_view: bool = False
+class Lowering:
+    def __init__(self) -> None:
+        self.early: Rule | None = None
+        self.ordinary: Rule | None = None
+        # It only changes how a tensor is looked at, and so needs no copy of a weight.
+        self.is_view = False
 
 
 TABLE: dict[str, Lowering] = {}
@@ -78,8 +79,11 @@ TABLE: dict[str, Lowering] = {}
 def lowers(*ops: str, early: bool = False, view: bool = False) -> Callable[[SomeRule], SomeRule]:
     def register(rule: SomeRule) -> SomeRule:
         for op in ops:
-            entry = TABLE.get(op, Lowering())
-            TABLE[op] = entry._replace(early=rule) if early else Lowering(entry.early, rule, view)
+            entry = TABLE.setdefault(op, Lowering())
+            if early:
+                entry.early = rule
+            else:
+                entry.ordinary, entry.is_view = rule, view
         return rule
 
     return register
