@@ -8,6 +8,7 @@ cdef class Builder:
     cdef public str label
 
     cpdef Value buffer(self, dtype, shape, bint pinned=*)
+    cpdef Value map_to(self, shape, dtype, str function, list[Value] inputs)
     cpdef Value export(self, Value value)
     cdef _map(self, str function, list[Value] inputs, Value output, bint barrier=*)
 

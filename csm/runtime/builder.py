@@ -95,9 +95,13 @@ class Builder:
 
     def map(self, function: str, *inputs: Value, dtype: DType | None = None) -> Value:
         """Broadcasts. The result has the dtype of the last input, unless told otherwise."""
-        require(map_name(function, inputs[-1].dtype) in isa.MAPS)
         shape: Ints = broadcast_shapes(*[value.shape for value in inputs])  # type: ignore[assignment]
-        output = self.buffer(dtype or inputs[-1].dtype, shape)
+        return self.map_to(shape, dtype or inputs[-1].dtype, function, list(inputs))
+
+    def map_to(self, shape: Ints, dtype: DType, function: str, inputs: list[Value]) -> Value:
+        """The same, for inputs that are known to broadcast to `shape`."""
+        require(map_name(function, inputs[-1].dtype) in isa.MAPS)
+        output = self.buffer(dtype, shape)
         self._map(function, [value.broadcast(shape) for value in inputs], output)
         return output
 

@@ -15,14 +15,14 @@ from csm.runtime.program import CALL, Operation, Program
 from csm.runtime.templates import constant_key
 
 _SHORTEST = 16
-_FEWEST_REPEATS = 3
+_FEWEST_SAVED = 32  # operations
 # A convolution's plan depends on a budget that all layers share.
 _NEVER_REPEATED = ("Conv", "Depthwise")
 
 
 def outline_repeats(program: Program) -> Program:
-    invariant = _invariant_operations(program)
-    varying = [operation for operation in program.operations if operation not in invariant]
+    aside = _bystanders(program)
+    varying = [operation for operation in program.operations if operation not in aside]
     start, end, period = _longest_repetition([_token(program, x) for x in varying])
     if not period:
         return program
@@ -33,26 +33,34 @@ def outline_repeats(program: Program) -> Program:
     first, last = map(program.operations.index, (stretches[0][0], stretches[-1][-1]))
     operations = [
         *program.operations[:first],
-        *[operation for operation in program.operations[first:last] if operation in invariant],
+        *[operation for operation in program.operations[first:last] if operation in aside],
         *_as_calls(program, stretches),
         *program.operations[last + 1 :],
     ]
     return Program(program.arguments, operations, program.results, program.dtypes, program.known)
 
 
-def _invariant_operations(program: Program) -> set[Operation]:
-    """Those on weights alone. They stay outside, where plans can share their results."""
-    tensors, operations = set(program.known), set()
+def _bystanders(program: Program) -> set[Operation]:
+    """The operations that stay outside the repeats.
+
+    Plans can share the results of those on weights alone. Those on integer inputs alone make a
+    mask, which all the layers use but only the first may compute.
+    """
+    of_weights = set(program.known)
+    of_integers = {x for x in program.arguments if program.dtypes[x].numpy.kind in "biu"}
+    of_integers.update(x for x, value in program.known.items() if constant_key(value))
+    operations = set()
     for operation in program.operations:
-        if tensors.issuperset(operation.inputs) and not operation.op.stateful:
-            tensors.update(operation.outputs)
-            operations.add(operation)
+        for tensors in (of_weights, of_integers):
+            if operation.is_pure and tensors.issuperset(operation.inputs):
+                tensors.update(operation.outputs)
+                operations.add(operation)
     return operations
 
 
 def _token(program: Program, operation: Operation) -> Hashable:
     """Equal for operations that do the same to their inputs."""
-    if operation.op.stateful or operation.bodies or operation.op_name.startswith(_NEVER_REPEATED):
+    if not operation.is_pure or operation.bodies or operation.op_name.startswith(_NEVER_REPEATED):
         return operation
     if any(isinstance(value, np.ndarray) for value in operation.attrs.values()):
         return operation
@@ -76,10 +84,8 @@ def _longest_repetition(tokens: Sequence[Hashable]) -> tuple[int, int, int]:
         breaks = np.flatnonzero(np.r_[True, numbers[period:] != numbers[:-period], True])
         widest = np.diff(breaks).argmax()
         start, end = int(breaks[widest]), int(breaks[widest + 1]) - 1 + period
-        if (
-            end - start >= _FEWEST_REPEATS * period
-            and end - start - period > best[1] - best[0] - best[2]
-        ):
+        saved = end - start - period
+        if saved >= max(period, _FEWEST_SAVED) and saved > best[1] - best[0] - best[2]:
             best = start, end, period
     return best
 
@@ -94,7 +100,7 @@ def _best_cut(operations: list[Operation], start: int, end: int, period: int) ->
         if position >= start + period:
             is_natural = not multiplied.isdisjoint(operations[position - 1].outputs)
             loses_a_repeat = position - start - period > (end - start) % period
-            costs.append((len(live) + 2 * (not is_natural), loses_a_repeat))
+            costs.append((len(live) + 2 * (not is_natural) + 2 * loses_a_repeat, loses_a_repeat))
         live.update(operations[position].outputs)
         live = {tensor for tensor in live if last_read.get(tensor, 0) > position}
     return costs.index(min(costs))

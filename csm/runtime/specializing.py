@@ -12,10 +12,11 @@ from csm.errors import Code, Error, from_exception, invalid
 from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
 from csm.limits import poll
 from csm.ops.context import Context
+from csm.proto.attrs import Attrs
 from csm.runtime.builder import Builder, NotNative
 from csm.runtime.instructions import HostFunction
 from csm.runtime.lowering import lowering_of
-from csm.runtime.lowering.rules import Call, Rule
+from csm.runtime.lowering.rules import Call, Lowering, Rule
 from csm.runtime.parameters import Derived, Ints
 from csm.runtime.program import CALL, OBSERVERS, Operation, Program
 from csm.runtime.values import ListValue, Slot, Value, constant, is_known, size_of
@@ -33,6 +34,9 @@ _REFUSALS = (NotNative, Error, ValueError, IndexError, OverflowError, MemoryErro
 # Makes the step that runs a program for the shapes that it is given. The second argument is the
 # positions of those inputs whose values are to be specialised on too.
 SegmentFactory = Callable[[Program, Sequence[int]], HostFunction]
+_Values = dict[int, Value]
+# By op and inputs, the attributes and outputs of what a program has emitted so far.
+_Emitted = dict[Hashable, tuple[Attrs, list[Value]]]
 
 
 class Specializer:
@@ -40,6 +44,7 @@ class Specializer:
         self.builder = builder
         self._segment = segment
         self._memory_limit = builder.settings.memory_limit
+        self._optimizes = builder.settings.optimize
         self._templates: dict[Hashable, Any] = {}
         # Invariant values that follow from the input shapes, so that no other plan can share them.
         self._of_this_plan: set[Value] = set()
@@ -53,16 +58,16 @@ class Specializer:
         values: dict[int, Value] = program.known.copy()
         values.update(zip(program.arguments, arguments, strict=True))
         writable = {program.arguments[position] for position in owned}
-        optimize = self.builder.settings.optimize
         operation: Operation
+        emitted: _Emitted = {}
         postponed: list[Operation] = []
         effect_is_postponed = False
         for operation in program.operations:
             inputs = [values[tensor] for tensor in operation.inputs if tensor in values]
-            if optimize and (memo := operation.memo) and memo[0] == inputs:
+            if self._optimizes and (memo := operation.memo) and memo[0] == inputs:
                 _note(values, operation, memo[1])
                 continue
-            if optimize and (
+            if self._optimizes and (
                 len(inputs) < len(operation.inputs)
                 or (postponed and _must_keep_its_place(operation, effect_is_postponed))
                 or (operation.is_heavy and False in [is_known(x.shape) for x in inputs])
@@ -72,7 +77,7 @@ class Specializer:
                 continue
             first = operation.inputs[0] if writable and operation.inputs else -1
             may_overwrite = first in writable and program.use_counts[first] == 1
-            outputs = self._emit(operation, inputs, may_overwrite)
+            outputs = self._emit(operation, inputs, may_overwrite, emitted)
             if may_overwrite and outputs and isinstance(outputs[0], ListValue):
                 writable.add(operation.outputs[0])
             _note(values, operation, outputs)
@@ -86,33 +91,51 @@ class Specializer:
         if self._planned > self._allowance:
             raise Error(Code.RESOURCE_EXHAUSTED, "its loops are nested too deeply to plan")
 
-    def _emit(self, operation: Operation, inputs: list[Value], may_overwrite: bool) -> list[Value]:
+    def _emit(
+        self, operation: Operation, inputs: list[Value], may_overwrite: bool, emitted: _Emitted
+    ) -> list[Value]:
         builder = self.builder
         builder.label = operation.label
         poll(len(builder.instructions) * BYTES_PER_NODE)
-        if operation.op_name == CALL:
-            from csm.runtime.templates import emit_repeat
-
-            return emit_repeat(builder, self.inline, operation, inputs, self._templates)
         if operation.bodies:
-            from csm.runtime import control_flow
-
-            return control_flow.emit(builder, self.inline, operation, inputs)
-        if not builder.settings.optimize:
+            return self._emit_bodies(operation, inputs)
+        if not self._optimizes:
             unknown = [None] * len(operation.dtypes)
             return builder.host(operation.kernel, inputs, operation.dtypes, unknown)
         if operation.op_name == "AssignVariableOp":
             note_assignment(builder, *inputs)
-        outputs: list[Value] = self._optimize(operation, inputs, may_overwrite)
+        if (twin := emitted.get(key := (operation.op, *inputs))) and twin[0] == operation.attrs:
+            return self._remembered(operation, inputs, twin[1])
+        lowering: Lowering = lowering_of(operation.op_name)
+        outputs = self._optimize(operation, lowering, inputs, may_overwrite)
+        if _can_be_shared(operation, lowering, outputs):
+            emitted[key] = operation.attrs, outputs
+        return self._remembered(operation, inputs, outputs)
+
+    def _emit_bodies(self, operation: Operation, inputs: list[Value]) -> list[Value]:
+        if operation.op_name == CALL:
+            from csm.runtime.templates import emit_repeat
+
+            return emit_repeat(self.builder, self.inline, operation, inputs, self._templates)
+        from csm.runtime import control_flow
+
+        return control_flow.emit(self.builder, self.inline, operation, inputs)
+
+    def _remembered(
+        self, operation: Operation, inputs: list[Value], outputs: list[Value]
+    ) -> list[Value]:
+        """Invariant outputs are kept for later plans, unless they are particular to this one."""
         if outputs and outputs[0].is_invariant and operation.is_pure:
-            if not all(x.is_invariant and x not in self._of_this_plan for x in inputs):
-                self._of_this_plan.update(x for x in outputs if x not in inputs)
-            elif all(x.is_invariant for x in outputs):
+            if False in [x.is_invariant and x not in self._of_this_plan for x in inputs]:
+                self._of_this_plan.update([x for x in outputs if x not in inputs])
+            elif False not in [x.is_invariant for x in outputs]:
                 operation.memo = inputs, outputs
         return outputs
 
-    def _optimize(self, operation: Operation, inputs: list[Value], overwrite: bool) -> list[Value]:
-        lowering, builder = lowering_of(operation.op_name), self.builder
+    def _optimize(
+        self, operation: Operation, lowering: Lowering, inputs: list[Value], overwrite: bool
+    ) -> list[Value]:
+        builder = self.builder
         if _is_shape_arithmetic(operation, inputs) and (
             folded := self._fold(operation, inputs, [])
         ):
@@ -132,7 +155,7 @@ class Specializer:
             return builder.host(refusal, inputs, operation.dtypes, _unknown(operation))
         # Compiled, a short list takes a fraction of the time of a generator for `all`.
         if operation.is_pure and False not in [x.is_invariant for x in inputs]:
-            if all(x.value is not None for x in inputs):
+            if False not in [x.value is not None for x in inputs]:
                 if folded := self._fold(operation, inputs, shapes):
                     return folded
             elif not lowering.is_view and self._is_derivable(inputs, shapes):
@@ -217,7 +240,7 @@ class Specializer:
         values.update(zip(results, outputs, strict=True))
 
 
-def _note(values: dict[int, Value], operation: Operation, outputs: list[Value]) -> None:
+def _note(values: _Values, operation: Operation, outputs: list[Value]) -> None:
     if len(outputs) != len(operation.outputs):
         raise invalid(f"{operation.label} gives {len(outputs)} tensors")
     for port, tensor in enumerate(operation.outputs):
@@ -227,6 +250,12 @@ def _note(values: dict[int, Value], operation: Operation, outputs: list[Value]) 
 def _suit_native_kernels(shapes: list[Shape]) -> bool:
     """A split may have empty parts."""
     return False not in [is_known(x) for x in shapes] and True in [size_of(x) > 0 for x in shapes]
+
+
+def _can_be_shared(operation: Operation, lowering: Lowering, outputs: list[Value]) -> bool:
+    """Whether a twin may take its results. A list, unlike a tensor, may be changed in place."""
+    is_plain = lowering.has_rule or operation.op_name in _ON_SHAPES
+    return is_plain and operation.is_pure and ListValue not in [type(x) for x in outputs]
 
 
 def _is_shape_arithmetic(operation: Operation, inputs: list[Value]) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import csm
-from csm.runtime.templates import _Template
+from csm.runtime.templates import _Template, emit_repeat
 from tests.runtime.sketch import Compiled, check, normal
 
 WIDTH = 20
@@ -51,6 +51,43 @@ def test_each_repeat_has_its_own_weights_and_is_planned_once(weights, inputs, so
     with mock.patch("csm.runtime.templates._Template", wraps=_Template) as made:
         Compiled(stack(weights, source), inputs)(*inputs)
     assert made.call_count == 1
+
+
+def templates_and_copies(build, *inputs):
+    check(build, *inputs)
+    with (
+        mock.patch("csm.runtime.templates.emit_repeat", wraps=emit_repeat) as copied,
+        mock.patch("csm.runtime.templates._Template", wraps=_Template) as made,
+    ):
+        Compiled(build, inputs)(*inputs)
+    return made.call_count, copied.call_count
+
+
+def test_a_mask_that_the_first_layer_prepares_does_not_set_it_apart(weights, inputs):
+    def build(g, x, ids):
+        mask = None
+        for own in weights:
+            x = g.Tanh(g.MatMul(x, g.weight(own[0])))
+            mask = mask or g.Mul(g.Cast(g.Equal(ids, 0), DstT=csm.DType.float32), -9.0)
+            x, _ = layer(g, x, mask, own, g.weight)
+        return x
+
+    assert templates_and_copies(build, inputs[0], np.int32([0, 1, 2, 0, 1, 2, 3])) == (
+        1,
+        len(weights),
+    )
+
+
+def test_two_long_layers_are_planned_once(weights, inputs):
+    def build(g, x, mask):
+        for own in weights[:2]:
+            x, _ = layer(g, x, mask, own, g.weight)
+            for _ in range(5):
+                x = g.AddV2(g.Tanh(x), g.Mul(x, 0.5))
+            x = g.Sigmoid(x)
+        return x
+
+    assert templates_and_copies(build, *inputs) == (1, 2)
 
 
 def test_plans_share_the_packed_weights_and_see_assignments(weights, inputs):

@@ -32,5 +32,4 @@ def lowering_of(op_name: str) -> Lowering:
 
 
 def has_rule(op_name: str) -> bool:
-    lowering = lowering_of(op_name)
-    return bool(lowering.early or lowering.ordinary)
+    return lowering_of(op_name).has_rule

@@ -35,8 +35,6 @@ _FUNCTIONS = {
     "Ceil": "ceil",
     "Round": "round",
     "Rint": "round",
-    "Equal": "equal",
-    "NotEqual": "not_equal",
     "Less": "less",
     "LessEqual": "less_equal",
     "Greater": "greater",
@@ -50,9 +48,15 @@ _FUNCTIONS = {
 
 @lowers(*_FUNCTIONS)
 def _one_function(call: Call) -> Value:
-    result = call.builder.map(_FUNCTIONS[call.name], *call.inputs, dtype=call.operation.dtypes[0])
-    require(result.shape == call.shape)
-    return result
+    dtype = call.operation.dtypes[0]
+    return call.builder.map_to(call.shape, dtype, _FUNCTIONS[call.name], call.inputs)
+
+
+@lowers("Equal", "NotEqual")
+def _compare(call: Call) -> Value:
+    """Their shape rule may accept operands that do not broadcast."""
+    function = "equal" if call.name == "Equal" else "not_equal"
+    return call.builder.map(function, *call.inputs, dtype=DType.bool)
 
 
 @lowers("Select")
@@ -76,7 +80,7 @@ def _cast(call: Call) -> Value:
 
 @lowers("Square")
 def _square(call: Call) -> Value:
-    return call.builder.map("multiply", *call.inputs * 2)
+    return call.builder.map_to(call.shape, call.inputs[0].dtype, "multiply", call.inputs * 2)
 
 
 @lowers("SquaredDifference")

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from csm.dtypes import Array
+from csm.dtypes import Array, DType, Shape
 from csm.native.moving import GatherRows
 from csm.ops.arrays.gather import gathered_shape
 from csm.ops.facts import normalize_axis
@@ -14,7 +16,7 @@ from csm.runtime.lowering.rules import Call, lowers
 from csm.runtime.parameters import Ints
 from csm.runtime.values import Buffer, Value, constant, is_known
 
-_MEASURES: dict[str, Callable[[Ints], object]] = {"Size": math.prod, "Rank": len}
+_MEASURES: dict[str, Callable[[Any], object]] = {"Size": math.prod, "Rank": len}
 _ONE_BYTE = np.zeros(1, np.uint8)
 
 
@@ -38,11 +40,16 @@ class LoopItem:
 
 @lowers("Shape", "ShapeN", "Size", "Rank", early=True)
 def _measure(call: Call) -> list[Value]:
-    require(
-        all(x.shape is not None and (call.name == "Rank" or is_known(x.shape)) for x in call.inputs)
-    )
-    measure, dtype = _MEASURES.get(call.name, tuple), call.operation.dtypes[0]
-    return [constant(np.array(measure(x.dims), dtype.numpy), dtype) for x in call.inputs]
+    return [_measured(call.name, x.shape, call.operation.dtypes[0]) for x in call.inputs]
+
+
+@lru_cache(maxsize=64)
+def _measured(name: str, shape: Shape, dtype: DType) -> Value:
+    """One value for one shape, so that the arithmetic on it is seen to repeat itself."""
+    require(shape is not None and (name == "Rank" or is_known(shape)))
+    array = np.array(_MEASURES.get(name, tuple)(shape), dtype.numpy)
+    array.flags.writeable = False
+    return constant(array, dtype)
 
 
 @lowers("Reshape", "ExpandDims", "Squeeze", "EnsureShape", view=True)

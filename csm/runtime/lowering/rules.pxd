@@ -9,3 +9,8 @@ cdef class Call:
     cdef readonly object name, attrs, shapes
     cdef readonly list[Value] inputs
     cdef readonly bint may_overwrite
+
+
+cdef class Lowering:
+    cdef public object early, ordinary
+    cdef public bint is_view, has_rule

@@ -71,6 +71,7 @@ class Lowering:
         self.ordinary: Rule | None = None
         # It only changes how a tensor is looked at, and so needs no copy of a weight.
         self.is_view = False
+        self.has_rule = False
 
 
 TABLE: dict[str, Lowering] = {}
@@ -80,6 +81,7 @@ def lowers(*ops: str, early: bool = False, view: bool = False) -> Callable[[Some
     def register(rule: SomeRule) -> SomeRule:
         for op in ops:
             entry = TABLE.setdefault(op, Lowering())
+            entry.has_rule = True
             if early:
                 entry.early = rule
             else:
