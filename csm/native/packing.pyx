@@ -10,6 +10,8 @@ from libc.string cimport memcpy, memset
 from csm.native.isa cimport Microkernels, microkernels
 from csm.native.kernel cimport count_tasks, round_up
 
+import math
+
 import numpy as np
 
 from csm.native.alignment import aligned_empty
@@ -21,6 +23,10 @@ cdef const Microkernels* micro = microkernels()
 cdef enum:
     # Reading this many rows for all the panels at once keeps the source in the cache.
     ROWS_AT_ONCE = 32
+    # A band and its copy stay in the second-level cache.
+    BAND_FLOATS = 48 * 1024
+    TALLEST_BAND = 128
+    SHORTEST_SLICE = 256  # bytes
 
 
 cdef void pack_panel(
@@ -78,30 +84,75 @@ cdef class _Packing(Kernel):
             column += width
 
 
-cdef class _Copying(Kernel):
-    cdef Py_ssize_t size
+cdef class _PackingBands(_Packing):
+    """Turns each band of `depth` rows, where it lies, into the panels of just those rows."""
 
-    def __init__(self, Py_ssize_t size, int threads):
-        self.size, self.tasks = size, count_tasks(size / 32, size, threads)
+    def __init__(self, cnp.ndarray bands, int threads):
+        super().__init__(bands, threads)
+        self.scratch_bytes = self.depth * self.columns * sizeof(float)
+        self.tasks = count_tasks(cnp.PyArray_SIZE(bands) / 8, self.count, threads)
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t start = self.size * task // self.tasks
-        cdef Py_ssize_t end = self.size * (task + 1) // self.tasks
-        memcpy(operands[0] + start, operands[1] + start, end - start)
+        cdef Py_ssize_t index
+        cdef float* band
+        for index in range(self.count * task // self.tasks, self.count * (task + 1) // self.tasks):
+            band = <float*>operands[0] + index * self.depth * self.columns
+            memcpy(scratch, band, self.scratch_bytes)
+            self._pack_rows(band, <float*>scratch, 0, self.depth)
         return True
 
 
-cdef cnp.ndarray _run(Kernel kernel, cnp.ndarray target, cnp.ndarray source, Pool pool):
+cdef class _JoiningBands(Kernel):
+    """Brings the bands' parts of each panel together, by following the permutation's cycles.
+
+    It moves blocks, each as large as one vector's columns of a band. A task has a slice of each.
+    """
+
+    cdef Py_ssize_t bands, band_blocks, block_bytes
+
+    def __init__(self, cnp.ndarray bands, int threads):
+        self.bands, rows, columns = (<object>bands).shape
+        self.band_blocks = columns // micro.lanes
+        self.block_bytes = rows * micro.lanes * sizeof(float)
+        self.scratch_bytes = self.block_bytes + self.bands * self.band_blocks
+        most = min(threads, max(self.block_bytes // SHORTEST_SLICE, 1))
+        self.tasks = count_tasks(cnp.PyArray_SIZE(bands) / 8, most, threads)
+
+    cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t start = self.block_bytes * task // self.tasks
+        cdef Py_ssize_t size = self.block_bytes * (task + 1) // self.tasks - start
+        cdef Py_ssize_t first, block, source, step = self.block_bytes
+        cdef char* slices = operands[0] + start
+        cdef char* is_filled = scratch + self.block_bytes
+        memset(is_filled, 0, self.bands * self.band_blocks)
+        for first in range(self.bands * self.band_blocks):
+            if is_filled[first]:
+                continue
+            memcpy(scratch, slices + first * step, size)
+            block, source = first, self._source_of(first)
+            while source != first:
+                memcpy(slices + block * step, slices + source * step, size)
+                is_filled[source] = True
+                block, source = source, self._source_of(source)
+            memcpy(slices + block * step, scratch, size)
+        return True
+
+    cdef Py_ssize_t _source_of(self, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t full = micro.panel_width // micro.lanes
+        cdef Py_ssize_t before = block // (full * self.bands) * full
+        cdef Py_ssize_t width = min(full, self.band_blocks - before)
+        cdef Py_ssize_t place = block - before * self.bands
+        return place // width * self.band_blocks + before + place % width
+
+
+cdef cnp.ndarray rearranged(Kernel kernel, cnp.ndarray source, Py_ssize_t size, Pool pool):
+    """`size` floats that start on a cache line, as `kernel` makes them from `source`."""
+    cdef cnp.ndarray target = aligned_empty((size,), np.dtype(np.float32))
     cdef char* operands[2]
     operands[0], operands[1] = target.data, source.data
     with nogil:
         pool.run(kernel, operands, NULL)
     return target
-
-
-cdef cnp.ndarray rearranged(Kernel kernel, cnp.ndarray source, Py_ssize_t size, Pool pool):
-    """`size` floats that start on a cache line, as `kernel` makes them from `source`."""
-    return _run(kernel, aligned_empty((size,), np.dtype(np.float32)), source, pool)
 
 
 def packed_size(shape):
@@ -114,15 +165,23 @@ def pack(matrices, Pool pool not None):
     return rearranged(_Packing(matrices, pool.threads), matrices, packed_size(matrices.shape), pool)
 
 
-def pack_in_place(plain, matrices_of, Pool pool not None):
-    """For a contiguous array as large as the panels of `matrices_of(plain)`.
-
-    The copy brings it into the cache in order, which is faster than packing's own scattered reads.
-    """
-    spare = rearranged(_Copying(plain.nbytes, pool.threads), plain, plain.size, pool)
-    matrices = matrices_of(spare)
-    assert plain.size == packed_size(matrices.shape)
-    return _run(_Packing(matrices, pool.threads), plain.reshape(-1), matrices, pool)
+def pack_in_place(cnp.ndarray matrix not None, Pool pool not None):
+    """For a contiguous matrix that needs no padding. New pages would cost more than the packing."""
+    depth, columns = (<object>matrix).shape
+    assert cnp.PyArray_ISCARRAY(matrix) and columns % micro.lanes == 0
+    rows = math.gcd(depth, TALLEST_BAND)
+    while rows > 1 and rows * columns > BAND_FLOATS:
+        rows //= 2
+    bands = matrix.reshape(-1, rows, columns)
+    cdef Kernel first = _PackingBands(bands, pool.threads)
+    cdef Kernel second = _JoiningBands(bands, pool.threads)
+    cdef cnp.ndarray panels = matrix.reshape(-1)
+    cdef cnp.ndarray scratch = np.empty(max(map(pool.scratch_bytes, (first, second))), np.uint8)
+    cdef char* memory = panels.data
+    with nogil:  # nothing may fail from here on, or the matrix would be lost
+        pool.run(first, &memory, scratch.data)
+        pool.run(second, &memory, scratch.data)
+    return panels
 
 
 def unpack(packed, matrices):

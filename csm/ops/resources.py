@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import RLock
 from types import SimpleNamespace
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 from weakref import ref
 
 import numpy as np
@@ -56,7 +56,9 @@ def expect(resource: object, kind: type[Resource]) -> Resource:
 class Layout(Protocol):
     """A lossless rearrangement of a tensor that suits a native kernel. Hashable."""
 
-    def pack(self, plain: Array, may_overwrite: bool = False) -> Array: ...
+    def pack_into(self, layouts: dict[Any, Array], plain: Array, may_overwrite: bool) -> None:
+        """Store the result under this layout. Unless that happens, `plain` stays as it was."""
+
     def unpack(self, packed: Array) -> Array: ...
 
 
@@ -128,9 +130,11 @@ class Variable:
             if layout not in self._packed:
                 is_spare = self._plain is not None and not self._plain_is_used
                 may_overwrite = is_spare and self._owns_storage()
-                self._packed[layout] = layout.pack(self.peek(), may_overwrite)
-                if not self._plain_is_used:
-                    self._plain = None
+                try:
+                    layout.pack_into(self._packed, self.peek(), may_overwrite)
+                finally:  # an interrupt that came meanwhile is raised as soon as that returns
+                    if self._packed and not self._plain_is_used:
+                        self._plain = None
             return self._packed[layout]
 
     def assign(self, value: Array) -> None:

@@ -17,8 +17,6 @@ from csm.native.kernel import Pool
 from csm.ops.resources import Signal, Variable
 
 Ints = tuple[int, ...]
-# Past this many floats, the C library returns memory to the system as soon as it is freed.
-_LARGEST_REUSED = 8 << 20
 
 
 class ShapeChanged(Exception):
@@ -44,9 +42,10 @@ class Parameter:
     def keep(self) -> Array:
         """The array, laid out for native kernels. Call with the resource store's lock held."""
         if self._kept is None:
-            self._kept = contiguous(self.compute())
+            array = contiguous(self.compute())
             for signal in self.signals:
                 signal.watch(self)
+            self._kept = array  # last, in case of an interrupt
         return self._kept
 
     def invalidate(self) -> None:
@@ -179,12 +178,17 @@ class Panels(NamedTuple):
     matrices: View
     pool: Pool
 
-    def pack(self, plain: Array, may_overwrite: bool = False) -> Array:
-        fits = packing.packed_size(self.matrices.shape) == plain.size <= _LARGEST_REUSED
-        if may_overwrite and fits and is_aligned(plain):
-            # A copy, in memory that the next matrix reuses, costs less than new pages' faults.
-            return packing.pack_in_place(plain, self.matrices.of, self.pool)
+    def pack(self, plain: Array) -> Array:
         return packing.pack(self.matrices.of(plain), self.pool)
+
+    def pack_into(self, layouts: dict[Any, Array], plain: Array, may_overwrite: bool) -> None:
+        matrices = self.matrices.of(plain)
+        fits = len(matrices) == 1 and packing.packed_size(matrices.shape) == plain.size
+        if may_overwrite and fits and matrices.flags.c_contiguous and is_aligned(plain):
+            # Compiled code handles no signal, so none comes between overwriting and storing.
+            layouts[self] = packing.pack_in_place(matrices[0], self.pool)
+        else:
+            layouts[self] = self.pack(plain)
 
     def unpack(self, packed: Array) -> Array:
         plain = np.empty(math.prod(self.matrices.shape), np.float32)

@@ -1,7 +1,12 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
+from csm.native import packing
 from csm.native.alignment import aligned_empty
+from csm.native.kernel import Pool
+from csm.runtime.parameters import Panels
 from tests.runtime.sketch import Compiled, check, normal, sizes
 
 SOURCES = {
@@ -127,6 +132,35 @@ def test_packing_reuses_a_weight_s_memory_only_if_nothing_else_holds_it(rng):
         np.testing.assert_array_equal(variable.peek(), w)
         assert (next(iter(variable._packed.values())).ctypes.data == address) == (not is_held)
         assert row is None or np.array_equal(row, w[5])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    "shape", [(1, 16), (7, 48), (96, 1008), (384, 80), (1280, 1000), (256, 4112), (2, 50_000)]
+)
+def test_packing_in_place_gives_the_same_panels(rng, shape, threads):
+    depth, columns = shape
+    matrix = normal(rng, depth, packing.packed_size((1, 1, columns)))
+    expected = packing.pack(matrix[None], Pool(1))
+    np.testing.assert_array_equal(packing.pack_in_place(matrix, Pool(threads)), expected)
+
+
+def test_an_interrupt_during_packing_leaves_the_weight_whole(rng):
+    w, x = normal(rng, 8, 128), normal(rng, 2, 8)
+    run = Compiled(lambda g, x: g.MatMul(x, g.weight(w)), [x])
+    variable, stored = run.variables["weight0"], aligned_empty(w.shape, w.dtype)
+    stored[:], pack_into = w, Panels.pack_into
+    variable.assign(stored)
+    del stored
+
+    def interrupted(*arguments):
+        pack_into(*arguments)
+        raise KeyboardInterrupt
+
+    with mock.patch.object(Panels, "pack_into", interrupted), pytest.raises(KeyboardInterrupt):
+        run(x)
+    np.testing.assert_array_equal(variable.peek(), w)
+    np.testing.assert_allclose(run(x)[0], x @ w, 1e-5, 1e-5)
 
 
 def test_mapped_weights_are_not_packed(rng):
