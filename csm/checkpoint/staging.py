@@ -59,10 +59,8 @@ class Stage:
             if os.path.lexists(index_path(self._prefix)) and any(map(os.path.lexists, names)):
                 spare_count = next(n for n in count(len(shards) + 1) if self._is_unused(n))
                 padded = [*shards, *[self._stage_bytes(b"")] * (spare_count - len(shards))]
-                padded_index = self._stage_index(
-                    Index(spare_count, index.big_endian, index.entries)
-                )
-                self._go_live(padded_index, padded, _duplicate, folder)
+                padded_index = Index(spare_count, index.big_endian, index.entries)
+                self._go_live(self._stage_index(padded_index), padded, _duplicate, folder)
                 try:
                     self._go_live(staged_index, shards, os.replace, folder)
                 except OSError:

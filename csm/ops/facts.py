@@ -35,19 +35,19 @@ def same_shape(*operands: Fact) -> Shape:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
+    ranked = [shape for shape in shapes if shape is not None]
+    if len(ranked) < len(shapes):
+        return None
     result: list[int | None] = []
-    for shape in shapes:
-        if shape is None:
-            return None
-        while len(result) < len(shape):
-            result.append(1)
-    for shape in shapes:
-        axis = len(result) - len(shape or ())
-        for size in shape or ():
+    for shape in ranked:
+        if len(result) < len(shape):
+            result[:0] = [1] * (len(shape) - len(result))
+        axis = len(result) - len(shape)
+        for size in shape:
             if result[axis] == 1 or (result[axis] is None and size != 1):
                 result[axis] = size
             elif size != 1 and size is not None and size != result[axis]:
-                raise invalid(f"shapes {' and '.join(map(format_shape, shapes))} do not broadcast")
+                raise invalid(f"shapes {' and '.join(map(format_shape, ranked))} do not broadcast")
             axis += 1
     return tuple(result)
 

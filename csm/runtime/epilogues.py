@@ -8,7 +8,7 @@ import numpy as np
 from csm.dtypes import Array, DType
 from csm.native.finish import CHANNEL_PADDING, Finish
 from csm.runtime.instructions import Finishing, Instruction, Layer, Map, Native, Term, Uses
-from csm.runtime.parameters import Constant, View
+from csm.runtime.parameters import Constant, Parameter, View
 from csm.runtime.values import Value
 
 
@@ -34,7 +34,8 @@ def _sole_follower(instruction: Instruction, uses: Uses) -> Map | None:
     output = instruction.outputs[0]
     if type(follower := uses.sole_reader(instruction)) is not Map or len(follower.inputs) != 2:
         return None
-    seen = follower.inputs[follower.inputs[0].storage is not output.storage]
+    first, second = follower.inputs
+    seen = first if first.storage is output.storage else second
     return follower if seen.is_dense and seen.size == output.size else None
 
 
@@ -93,14 +94,19 @@ def _finish(kernel: Finishing, output: Value) -> Native:
 
 
 def _channel_table(terms: Sequence[Term], channels: int) -> Value:
-    rows: list[Value] = [x.reshaped((x.size // channels, channels)) for _, x in terms]  # type: ignore[misc]
-    functions, sources = tuple([function for function, _ in terms]), [x.storage for x in rows]
+    sources, places = [], []
+    for _, value in terms:
+        rows = value.reshaped((value.size // channels, channels))
+        assert rows and isinstance(rows.storage, Parameter)
+        sources.append(rows.storage)
+        places.append((rows.steps[1], rows.offset))
     # Scalars fill a table of any width, so plans for other widths can share a roomy one.
-    is_uniform = True not in [x.steps[1] != 0 for x in rows]
+    is_uniform = {step for step, _ in places} == {0}
     width = 1 << channels.bit_length() if is_uniform else channels
-    views = tuple([View((width,), x.steps[1:], x.offset) for x in rows])
-    table = sources[0].derive(_combine, (functions, views), *sources[1:])  # type: ignore[union-attr, arg-type]
-    return Value(DType.float32, None, table, None, width - channels)
+    views = tuple([View((width,), (step,), offset) for step, offset in places])
+    recipe = tuple([function for function, _ in terms]), views
+    table = sources[0].derive(_combine, recipe, *sources[1:])
+    return Value(DType.float32, None, table, offset=width - channels)
 
 
 def _combine(recipe: tuple[tuple[str, ...], tuple[View, ...]], *arrays: Array) -> Array:

@@ -109,8 +109,9 @@ cdef class Access:
 
 
 cdef class NativeStep:
-    """An operand is a slot and an offset or, given `bases`, the position of such a pair there and
-    a further offset.
+    """An operand is a slot and an offset.
+
+    With `bases`, which are such pairs, it is a position among those and a further offset.
     """
 
     cdef readonly str label

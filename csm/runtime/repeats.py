@@ -80,7 +80,7 @@ def _longest_repetition(tokens: Sequence[Hashable]) -> tuple[int, int, int]:
         gaps[position - previous] += position - previous >= _SHORTEST
         latest[token] = position
     best = 0, 0, 0
-    for period in (gap for gap, count in gaps.most_common(8) if count):
+    for period in (gap for gap, count in gaps.most_common()[:8] if count):
         breaks = np.flatnonzero(np.r_[True, numbers[period:] != numbers[:-period], True])
         widest = np.diff(breaks).argmax()
         start, end = int(breaks[widest]), int(breaks[widest + 1]) - 1 + period

@@ -153,7 +153,6 @@ class Specializer:
             refusal := _refusal(operation, inputs, shapes, self._memory_limit)
         ):
             return builder.host(refusal, inputs, operation.dtypes, _unknown(operation))
-        # Compiled, a short list takes a fraction of the time of a generator for `all`.
         if operation.is_pure and False not in [x.is_invariant for x in inputs]:
             if False not in [x.value is not None for x in inputs]:
                 if folded := self._fold(operation, inputs, shapes):
