@@ -188,7 +188,7 @@ class Panels(NamedTuple):
             # Compiled code handles no signal, so none comes between overwriting and storing.
             layouts[self] = packing.pack_in_place(matrices[0], self.pool)
         else:
-            layouts[self] = self.pack(plain)
+            layouts[self] = packing.pack(matrices, self.pool)
 
     def unpack(self, packed: Array) -> Array:
         plain = np.empty(math.prod(self.matrices.shape), np.float32)

@@ -72,10 +72,8 @@ def test_a_mask_that_the_first_layer_prepares_does_not_set_it_apart(weights, inp
             x, _ = layer(g, x, mask, own, g.weight)
         return x
 
-    assert templates_and_copies(build, inputs[0], np.int32([0, 1, 2, 0, 1, 2, 3])) == (
-        1,
-        len(weights),
-    )
+    ids = np.int32([0, 1, 2, 0, 1, 2, 3])
+    assert templates_and_copies(build, inputs[0], ids) == (1, len(weights))
 
 
 def test_two_long_layers_are_planned_once(weights, inputs):
