@@ -12,9 +12,9 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport strcpy
 from posix.time cimport clock_gettime, timespec
 
-import os
 from contextvars import ContextVar
 
+from csm.cgroups import usable_memory
 from csm.errors import Code, Error
 
 
@@ -55,7 +55,8 @@ cdef enum:
     # not left half done.
     OVERTIME_SECONDS = 1
 
-PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+# As much of it as this process may have, which in a container is not all.
+PHYSICAL_MEMORY = usable_memory()
 
 cdef object _innermost = ContextVar("limits", default=None)
 cdef PyDataMemAllocator _system = (

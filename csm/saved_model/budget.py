@@ -3,12 +3,14 @@
 import math
 from time import monotonic
 
+from csm import limits
 from csm.errors import Code, Error
 
 
 class Budget:
     def __init__(self, timeout: float | None = None, memory_limit: int | None = None) -> None:
         self.memory_limit = math.inf if memory_limit is None else memory_limit
+        self._most = limits.PHYSICAL_MEMORY if memory_limit is None else memory_limit
         self._deadline = math.inf if timeout is None else monotonic() + timeout
         self._spent = 0
 
@@ -24,9 +26,9 @@ class Budget:
         """Ask before reading that many bytes into memory."""
         self.poll()
         self._spent += size
-        if self._spent > self.memory_limit:
+        if self._spent > self._most:
             problem = f"with {purpose}, the model takes {self._spent} bytes"
-            raise Error(Code.RESOURCE_EXHAUSTED, f"{problem}; the limit is {self.memory_limit}")
+            raise Error(Code.RESOURCE_EXHAUSTED, f"{problem}; the limit is {self._most}")
 
     def lift(self) -> None:
         """Loading is over. From now on, each call has a timeout of its own."""
