@@ -38,6 +38,13 @@ def _as_array(value: object) -> Array:
     if array.dtype.kind in "SUT":
         # From the value again: NumPy's own strings drop trailing NULs, and make text of numbers.
         return np.array(value, object)
+    if array.dtype.kind == "f" and not hasattr(value, "dtype") and (abs(array) >= 1 << 63).any():
+        # NumPy makes floats of a list that mixes small integers with ones past int64.
+        items = np.array(value, object).ravel().tolist()
+        if all(isinstance(item, int | np.integer) for item in items):
+            if min(items) < 0:
+                raise invalid(f"no integer dtype holds both {min(items)} and {max(items)}")
+            return np.array(value, np.uint64)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 

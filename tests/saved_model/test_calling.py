@@ -59,6 +59,16 @@ def test_a_wrong_call_says_what_was_expected(models, positional, named, message)
         ([], "int32", []),
         ([2**63, 1], "uint64", [2**63, 1]),
         (1.5, "bfloat16", 1.5),
+        ([123456789], "float32", [123456792]),
+        ([123456789, 0.5], "float32", [123456792, 0.5]),
+        (np.int64([2**53 + 1]), "float64", [2**53]),
+        ([2**70, 1], "float32", [2**70, 1]),
+        ([2**70, 1j], "complex64", [2**70, 1j]),
+        ([65519, -np.inf, 1e-30], "float16", [65504, -np.inf, 0]),
+        (3.4028235e38, "float32", np.finfo(np.float32).max),
+        (complex(np.inf, 1), "complex64", complex(np.inf, 1)),
+        (np.bytes_(b"a\0"), "string", b"a\0"),
+        ([np.bytes_(b"a\0"), "b\0"], "string", [b"a\0", b"b\0"]),
         (["é", b"a\0"], "string", ["é".encode(), b"a\0"]),
         (np.array(["ab"]), "string", [b"ab"]),
     ],
@@ -75,7 +85,8 @@ def test_conversions(value, dtype, expected):
         (2**31, "int32"),
         (-1, "uint64"),
         (2**64, "int64"),
-        (2**24 + 1, "float32"),
+        ([2**63, -1], "int64"),
+        ([2**64, 1], "uint64"),
         (1j, "float64"),
         (1, "bool"),
         (1, "string"),
@@ -85,6 +96,39 @@ def test_conversions(value, dtype, expected):
 def test_conversions_that_would_lose_something(value, dtype):
     with refused("INVALID_ARGUMENT", f"expected {dtype}"):
         to_tensor(value, csm.DType[dtype])
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "shown"),
+    [
+        ([np.nan, 1e39], "float32", "1e.39"),
+        (np.float64(-1e39), "bfloat16", "-1e.39"),
+        (65520, "float16", "65520"),
+        (np.float32([7e4]), "float16", "70000"),
+        (10**39, "float32", "1e.39"),
+        ([10**5000, 0.5], "float64", "an integer of 16610 bits"),
+        (complex(np.inf, 1e39), "complex64", ".*1e.39j"),
+        (1e39, "complex64", "1e.39"),
+        (1000, "float8_e4m3fn", "1000"),
+        (np.inf, "float8_e4m3fn", "inf"),
+        (1e6, "float8_e5m2", "1000000"),
+        (7.0, "float4_e2m1fn", "7"),
+        (np.nan, "float4_e2m1fn", "nan"),
+    ],
+)
+def test_a_number_past_its_dtype_is_refused(value, dtype, shown):
+    with refused("INVALID_ARGUMENT", f"expected {dtype}, which cannot hold {shown}"):
+        to_tensor(value, csm.DType[dtype])
+
+
+def test_overflow_is_refused_by_name_wherever_values_come_in(models):
+    model = csm.load(models / "v1_saver")
+    with refused("INVALID_ARGUMENT", "'bias'.*cannot hold"):
+        model.variable("bias").assign(1e39)
+    with refused("INVALID_ARGUMENT", "'x.*cannot hold"):
+        model.run(feeds={"x": [[1e39, 2]]}, targets=["train"])
+    with refused("INVALID_ARGUMENT", "'x'.*cannot hold"):
+        csm.load(models / "trainable").signatures["serving_default"](x=np.full((1, 4), 1e39))
 
 
 def test_a_miss_lists_what_is_there(models, containers):
