@@ -8,7 +8,7 @@ from typing import NamedTuple
 from csm.checkpoint import regions
 from csm.checkpoint.index import FORMAT_VERSION, Gate, decode_key, open_regular_file
 from csm.checkpoint.regions import Region
-from csm.checkpoint.staging import changeable, staging
+from csm.checkpoint.staging import changeable
 from csm.checkpoint.table import decode_table, encode_table
 from csm.checkpoint.writer import Part
 from csm.dtypes import Array, DType, format_shape, zeros
@@ -17,6 +17,7 @@ from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.parsing import parse_binary
 from csm.proto.tensors import encode_listed, encode_shape, listed_values
+from csm.writing.replacing import replacing
 
 _Table = dict[bytes, bytes]
 
@@ -66,7 +67,7 @@ def find_tensor(files: Sequence[Path], name: bytes) -> StoredTensor:
 
 
 def write_file(path: str, parts: Iterable[Part], gate: Gate) -> None:
-    target = changeable(Path(path), gate)
+    target = changeable(gate(Path(path)), gate)
     contents: dict[bytes, Message] = {}
     table: _Table = {}
     for name, dtype, array, shape, given in sorted(parts, key=lambda part: part.key):
@@ -85,10 +86,9 @@ def write_file(path: str, parts: Iterable[Part], gate: Gate) -> None:
         table[key] = messages.SavedTensorSlices(data=record).SerializeToString()
     header = {"tensor": contents.values(), "versions": {"producer": FORMAT_VERSION}}
     table[b""] = messages.SavedTensorSlices(meta=header).SerializeToString()
-    with staging(path, gate) as stage:
-        with stage.new_file() as file:
-            file.write(encode_table(table))
-        Path(file.name).replace(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target) as file:
+        file.write(encode_table(table))
 
 
 def _read_table(path: Path) -> _Table:

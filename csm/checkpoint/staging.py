@@ -4,6 +4,8 @@ Renaming the index into place is the one atomic step there is, and the data must
 But the new data files usually have the names of the old. The way round is that those names include
 the number of shards, which the index states. So the new checkpoint first goes live padded with an
 empty shard, under names of its own. That frees the old names, and it then goes live under those.
+
+An index that is a symlink gives the checkpoint two prefixes, and data files go beside both.
 """
 
 from __future__ import annotations
@@ -13,120 +15,145 @@ import fcntl
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from csm.checkpoint.index import Gate, Index, index_path, shard_path
 from csm.errors import from_exception
+from csm.writing.access import copy_access, creating
+from csm.writing.replacing import replacing
+from csm.writing.scratch import Scratch
+
+SHARD_ENDING = r"\.data-\d{5}-of-\d{5}"
 
 
 class Stage:
-    """Scratch files beside a checkpoint, and the way from them to the checkpoint itself."""
+    """Scratch files beside a checkpoint, and the way from them to the checkpoint itself.
 
-    def __init__(self, prefix: str, gate: Gate) -> None:
+    The new files get the permissions of the old, or of `like` if there are none.
+    """
+
+    def __init__(self, prefix: str, gate: Gate, like: Sequence[Path]) -> None:
         self._gate = gate
-        index = changeable(index_path(prefix), gate)
-        self._folder = index.parent
-        self._prefix = str(index).removesuffix(".index")
-        self._scratch: list[Path] = []
-        self._folder.mkdir(parents=True, exist_ok=True)
+        named = changeable(index_path(prefix), gate)
+        named.parent.mkdir(parents=True, exist_ok=True)
+        self._index = changeable(Path(os.path.realpath(named)), gate)
+        indexes = [each for each in (named, self._index) if each.name.endswith(".index")]
+        self._prefixes = {
+            os.path.realpath(each.parent) + os.sep + each.name.removesuffix(".index")
+            for each in indexes
+        }
+        self._index_like = [self._index, *like]
+        self._data_like = [*sorted(self._shards())[:1], self._index, *like]
+        self._numbers = count()
+        self._strays: list[Path] = []
+        self._scratch = Scratch(self._index.parent)
 
-    @contextmanager
-    def new_file(self) -> Iterator[BinaryIO]:
-        """A scratch file, which is on the disk when the block ends."""
-        path = self._scratch_path()
-        with path.open("xb") as file:
-            self._keep_permissions(path)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+    def new_file(self) -> AbstractContextManager[BinaryIO]:
+        """A scratch data file, which is on the disk when the block ends."""
+        return creating(self._scratch_path(), *self._data_like)
 
     def adopt(self, source: Path) -> Path:
-        """A scratch file with the bytes of `source`, which stays as it is."""
+        """A scratch data file with the bytes of `source`, which stays where it is."""
         path = self._scratch_path()
-        _duplicate(source, path)
-        self._keep_permissions(path)
+        try:
+            os.link(source, path)
+        except OSError:  # not every file system has hard links
+            with source.open("rb") as original, creating(path, *self._data_like, source) as copy:
+                shutil.copyfileobj(original, copy)
+        else:
+            if old := next(filter(os.path.exists, self._data_like), None):
+                copy_access(old, path)
         return path
 
     def publish(self, index: Index, shards: Sequence[Path]) -> None:
         """Make `index` and the scratch files `shards` the checkpoint."""
-        with _locked(self._folder) as folder:
+        with _locked(self._index.parent) as folder:
             names = self._shard_names(len(shards))
-            staged_index = self._stage_index(index)
-            if os.path.lexists(index_path(self._prefix)) and any(map(os.path.lexists, names)):
+            staged_index = self._stage(index.encode())
+            if self._index.exists() and not self._is_unused(len(shards)):
                 spare_count = next(n for n in count(len(shards) + 1) if self._is_unused(n))
-                padded = [*shards, *[self._stage_bytes(b"")] * (spare_count - len(shards))]
+                padded = [*map(self.adopt, shards)]
+                padded += [self._stage(b"") for _ in range(spare_count - len(shards))]
                 padded_index = Index(spare_count, index.big_endian, index.entries)
-                self._go_live(self._stage_index(padded_index), padded, _duplicate, folder)
+                self._go_live(self._stage(padded_index.encode()), padded, folder)
                 try:
-                    self._go_live(staged_index, shards, os.replace, folder)
+                    self._go_live(staged_index, shards, folder)
                 except OSError:
                     return  # the padded checkpoint is as good
             else:
-                self._go_live(staged_index, shards, os.replace, folder)
+                self._go_live(staged_index, shards, folder)
             with suppress(OSError):
-                self._remove_shards_but(names)
+                for path in self._shards().difference(*names):
+                    path.unlink()
 
     def clear(self) -> None:
-        for path in self._scratch:
+        for path in self._strays:
             with suppress(OSError):
                 path.unlink()
+        self._scratch.remove()
 
-    def _go_live(
-        self, index: Path, shards: Sequence[Path], place: Callable[[Path, Path], None], folder: int
-    ) -> None:
+    def _go_live(self, index: Path, shards: Sequence[Path], folder: int) -> None:
         """The names that `shards` get must not be those that the live index uses."""
-        names = self._shard_names(len(shards))
+        places = [{*map(self._place, names)} for names in self._shard_names(len(shards))]
         try:
-            for shard, name in zip(shards, names, strict=True):
-                place(shard, name)
+            for shard, (first, *others) in zip(shards, places, strict=True):
+                for place in others:
+                    _move(self.adopt(shard), place)
+                _move(shard, first)
             _sync_folder(folder)
-            index.replace(index_path(self._prefix))
+            index.replace(self._index)
         except BaseException:
             if index.exists():  # an interrupt may also come just after the rename
-                self._scratch += names
+                self._strays += [place for each in places for place in each]
             raise
         _sync_folder(folder)
 
-    def _remove_shards_but(self, live: Sequence[Path]) -> None:
-        pattern = re.escape(index_path(self._prefix).name.removesuffix(".index"))
-        is_shard = re.compile(pattern + r"\.data-\d{5}-of-\d{5}").fullmatch
-        for path in {*self._folder.iterdir()}.difference(live):
-            if is_shard(path.name):
-                path.unlink()
+    def _place(self, name: Path) -> Path:
+        """Where a data file really goes. One that is on loan from another checkpoint is spared."""
+        real = Path(os.path.realpath(name))
+        lender = index_path(re.sub(f"{SHARD_ENDING}$", "", str(real)))
+        is_on_loan = lender.exists() and Path(os.path.realpath(lender)) != self._index
+        return name if is_on_loan else real
 
-    def _shard_names(self, shard_count: int) -> list[Path]:
-        names = [shard_path(self._prefix, shard, shard_count) for shard in range(shard_count)]
-        return [changeable(name, self._gate) for name in names]
+    def _shards(self) -> set[Path]:
+        found = set()
+        for index in map(index_path, self._prefixes):
+            is_shard = re.compile(re.escape(index.name.removesuffix(".index")) + SHARD_ENDING)
+            found |= {path for path in index.parent.iterdir() if is_shard.fullmatch(path.name)}
+        return found
+
+    def _shard_names(self, shard_count: int) -> list[list[Path]]:
+        """For each shard, its name under each prefix."""
+        return [
+            [
+                changeable(shard_path(each, shard, shard_count), self._gate)
+                for each in self._prefixes
+            ]
+            for shard in range(shard_count)
+        ]
 
     def _is_unused(self, shard_count: int) -> bool:
-        return not any(map(os.path.lexists, self._shard_names(shard_count)))
+        return not any(
+            os.path.lexists(x) for names in self._shard_names(shard_count) for x in names
+        )
 
-    def _stage_index(self, index: Index) -> Path:
-        return self._stage_bytes(index.encode())
-
-    def _stage_bytes(self, data: bytes) -> Path:
-        with self.new_file() as file:
+    def _stage(self, data: bytes) -> Path:
+        with creating(path := self._scratch_path(), *self._index_like) as file:
             file.write(data)
-        return Path(file.name)
-
-    def _scratch_path(self) -> Path:
-        path = self._gate(Path(f"{self._prefix}.tmp-{os.urandom(6).hex()}"))
-        self._scratch.append(path)
         return path
 
-    def _keep_permissions(self, path: Path) -> None:
-        with suppress(OSError):  # there may be no old checkpoint, or no permissions on this disk
-            shutil.copymode(index_path(self._prefix), path)
+    def _scratch_path(self) -> Path:
+        return self._scratch.folder / str(next(self._numbers))
 
 
 @contextmanager
-def staging(prefix: str, gate: Gate) -> Iterator[Stage]:
+def staging(prefix: str, gate: Gate, like: Sequence[Path] = ()) -> Iterator[Stage]:
     try:
-        stage = Stage(prefix, gate)
+        stage = Stage(prefix, gate, like)
         try:
             yield stage
         finally:
@@ -141,14 +168,14 @@ def changeable(path: Path, gate: Gate) -> Path:
     return gate(path.parent) / path.name
 
 
-def _duplicate(source: Path, target: Path) -> None:
+def _move(source: Path, target: Path) -> None:
     try:
-        os.link(source, target)
-    except OSError:  # not every file system has hard links
-        with source.open("rb") as original, target.open("xb") as copy:
+        source.replace(target)
+    except OSError as cause:
+        if cause.errno != errno.EXDEV:  # a link may lead to another disk
+            raise
+        with source.open("rb") as original, replacing(target, source) as copy:
             shutil.copyfileobj(original, copy)
-            copy.flush()
-            os.fsync(copy.fileno())
 
 
 @contextmanager

@@ -77,9 +77,10 @@ def _parts_of_value(key: bytes, value: object, dtype: DType | str | None) -> Ite
         yield Part(key, dtype, array, tuple(map(int, value.shape)), extents)
 
 
-def write_parts(prefix: str, parts: Iterable[Part], gate: Gate) -> None:
+def write_parts(prefix: str, parts: Iterable[Part], gate: Gate, like: Sequence[Path] = ()) -> None:
+    """A checkpoint that is new gets the permissions of the first of `like` that exists."""
     entries: dict[bytes, Entry] = {}
-    with staging(prefix, gate) as stage:
+    with staging(prefix, gate, like) as stage:
         with stage.new_file() as file:
             for part in parts:
                 try:

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from csm.cli.output import printable
@@ -35,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"csm.cli.{name}").configure(subparser)
     arguments = parser.parse_args(argv)
     try:
-        status: int = import_module(f"csm.cli.{arguments.command}").run(arguments)
+        with redirect_stdout(sys.stdout):  # puts it back after `keep_apart`
+            status: int = import_module(f"csm.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Keep the exit from flushing again.

@@ -1,20 +1,23 @@
 """Write arrays to files that NumPy loads without pickle and without ml_dtypes."""
 
-import os
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from csm.cli.output import printable
 from csm.dtypes import Array, DType
-from csm.errors import from_exception, invalid
+from csm.errors import invalid
+from csm.writing.replacing import replacing
 
 # NumPy takes a string's trailing NULs for padding, so an array that has any comes with its lengths.
 LENGTHS_SUFFIX = ":lengths"
+
+
+def lengths_file(file: Path) -> Path:
+    """Where the lengths of a .npy file's strings would be."""
+    return file.with_name(f"{file.stem}{LENGTHS_SUFFIX}.npy")
 
 
 def portable(name: str, array: Array) -> Iterator[tuple[str, Array]]:
@@ -43,20 +46,3 @@ def write_npz(output: Path, arrays: Iterable[tuple[str, Array]]) -> list[str]:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     return list(names)
-
-
-@contextmanager
-def replacing(output: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `output` only when it is whole."""
-    scratch = output.with_name(f"{output.name}.tmp-{os.urandom(6).hex()}")
-    try:
-        with scratch.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(output)
-    except OSError as cause:
-        cause.filename = output
-        raise from_exception(cause) from None
-    finally:
-        scratch.unlink(missing_ok=True)

@@ -9,12 +9,13 @@ import numpy as np
 from csm.checkpoint import Checkpoint, read
 from csm.checkpoint.records import ITERATOR
 from csm.cli.array_files import write_npz
-from csm.cli.output import print_json, print_table, printable
+from csm.cli.output import keep_apart, print_json, print_table, printable
 from csm.dtypes import Array, format_shape
 from csm.errors import Error, invalid
 from csm.iterator_state import Reader, Record
 from csm.saved_model.formats import is_archive
 from csm.saved_model.reading import model_folder
+from csm.writing.replacing import is_stream
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -128,10 +129,11 @@ def _as_iterator_state(records: list[Record]) -> Reader | None:
 
 
 def _export(checkpoint: Checkpoint, keys: list[str], output: Path, as_json: bool) -> None:
-    if output.suffix.lower() != ".npz":
+    if output.suffix.lower() != ".npz" and not is_stream(output):
         raise invalid(f"the output's name must end in .npz, and {str(output)!r} does not")
     tensors = (item for key in keys for item in _plain_tensors(key, checkpoint[key]))
     names = write_npz(output, tensors)
+    keep_apart(output)
     if as_json:
         print_json({"prefix": checkpoint.prefix, "output": str(output), "arrays": names})
     else:

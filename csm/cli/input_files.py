@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import math
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from csm.cli.array_files import LENGTHS_SUFFIX
+from csm.cli.array_files import LENGTHS_SUFFIX, lengths_file
 from csm.dtypes import Array
-from csm.errors import data_loss, invalid
+from csm.errors import Error, data_loss, invalid
 from csm.saved_model.formats import refuse_lfs_pointer
 
 _NPY, _NPZ = b"\x93NUMPY", b"PK"
+# Strict JSON, which csm prints, has these as strings.
+SPECIAL_FLOATS = ("NaN", "Infinity", "-Infinity")
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
@@ -34,19 +37,33 @@ def read(file: Path) -> Any:
     try:
         # Mapped, so that a batch at a time is in memory.
         content = np.load(file, mmap_mode="r") if is_mappable else np.load(io.BytesIO(data))
-        return np.asarray(content) if head.startswith(_NPY) else _named_arrays(dict(content))
+        if head.startswith(_NPZ):
+            return _named_arrays(dict(content))
+        if content.dtype.kind == "S" and lengths_file(file).is_file():
+            return _with_lengths(np.asarray(content), np.load(lengths_file(file)))
+        return np.asarray(content)
+    except Error as error:
+        raise error.within(str(file)) from None
     except _DAMAGE as cause:
         if "object" in str(cause).lower():
-            advice = "save strings as array.astype(bytes) or array.astype(str)"
+            advice = 'save text as array.astype(str), and binary strings in JSON, as {"b64": ...}'
             raise invalid(f"{file} holds pickled objects, which are not safe; {advice}") from None
         raise data_loss(f"{file} is damaged or cut short: {cause}") from None
 
 
 def parse_json(text: str | bytes, source: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_json_object)
+        return json.loads(text, object_pairs_hook=_json_object, parse_float=_finite)
+    except Error as error:
+        raise error.within(source) from None
     except (ValueError, TypeError, RecursionError) as cause:
         raise invalid(f"{source} is not valid JSON: {cause}") from None
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise invalid(f"no float can hold {text[:60]}")
+    return number
 
 
 def _json_object(pairs: list[tuple[str, Any]]) -> Any:
@@ -58,15 +75,26 @@ def _json_object(pairs: list[tuple[str, Any]]) -> Any:
     if fields.keys() == {"b64"}:
         return base64.b64decode(fields["b64"], validate=True)
     if fields.keys() == {"real", "imag"} and not isinstance(fields["real"], list):
-        return complex(float(fields["real"]), float(fields["imag"]))
+        return complex(_part(fields["real"]), _part(fields["imag"]))
     return fields
+
+
+def _part(number: Any) -> float:
+    is_special = isinstance(number, float) or number in SPECIAL_FLOATS
+    return float(number) if is_special else _finite(str(number))
 
 
 def _named_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
     for name in list(arrays):
         if name + LENGTHS_SUFFIX in arrays and arrays[name].dtype.kind == "S":
-            restore = np.frompyfunc(lambda text, length: text.ljust(length, b"\0"), 2, 1)
-            arrays[name] = np.array(
-                restore(arrays[name], arrays.pop(name + LENGTHS_SUFFIX)), object
-            )
+            arrays[name] = _with_lengths(arrays[name], arrays.pop(name + LENGTHS_SUFFIX))
     return arrays
+
+
+def _with_lengths(strings: Array, lengths: Array) -> Array:
+    """Give back the trailing NULs that NumPy took for padding."""
+    fits = lengths.dtype.kind in "iu" and lengths.shape == strings.shape
+    if not fits or ((lengths < np.char.str_len(strings)) | (lengths > strings.itemsize)).any():
+        raise invalid(f"the array that ends in {LENGTHS_SUFFIX!r} does not fit its strings")
+    restore = np.frompyfunc(lambda text, length: text.ljust(length, b"\0"), 2, 1)
+    return np.array(restore(strings, lengths), object)

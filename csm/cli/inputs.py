@@ -1,6 +1,7 @@
 """The options by which a command is given a call's inputs."""
 
 import ast
+import math
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from csm.cli import input_files
 from csm.dtypes import DType
 from csm.errors import Error, from_exception, invalid, listing
 from csm.proto import messages
+from csm.saved_model.conversion import to_tensor
 from csm.saved_model.specs import TensorSpec
 from csm.saved_model.structures import flat_specs
 
@@ -88,9 +90,10 @@ def _from_file(text: str, name: str, specs: Specs) -> Any:
     if not file.exists() and (match := re.fullmatch(r"(.+)\[([^\[\]]+)\]", text)):
         file, key = Path(match[1]).expanduser(), match[2]
     spec = specs.get(name)
-    if _takes_strings(spec) and file.suffix.lower() not in (".npy", ".npz", ".json"):
-        return _one_string(file.read_bytes(), spec)
-    content = input_files.read(file)
+    is_raw = _takes_strings(spec) and file.suffix.lower() not in (".npy", ".npz", ".json")
+    content = _one_string(file.read_bytes(), spec) if is_raw else input_files.read(file)
+    if key is not None and not isinstance(content, Mapping):
+        raise invalid(f"{file} has no {key!r}: it holds one value, with no name; omit [{key}]")
     is_structured = not isinstance(spec, TensorSpec | None) and key is None
     if not isinstance(content, Mapping) or (is_structured and name not in content):
         return content
@@ -121,10 +124,18 @@ def _one_string(text: str | bytes, spec: Any) -> Any:
 
 def _python_literal(text: str) -> Any:
     try:
-        return ast.literal_eval(text)
+        tree = ast.parse(text, mode="eval")
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and _is_infinite(node.value):
+                raise invalid(f"no float can hold {ast.get_source_segment(text, node)}")
+        return ast.literal_eval(tree)
     except (ValueError, SyntaxError, TypeError, RecursionError):
         advice = "csm evaluates no code, so save the array with numpy.save and give the file"
         raise invalid(f"{text[:60]!r} is not a Python literal; {advice}") from None
+
+
+def _is_infinite(value: object) -> bool:
+    return isinstance(value, float | complex) and math.isinf(abs(value))
 
 
 def _examples(records: Any) -> list[bytes]:
@@ -144,7 +155,10 @@ def _feature(key: str, value: Any) -> dict[str, Any]:
     if all(isinstance(item, int) and -(1 << 63) <= item < 1 << 63 for item in items):
         return {"int64_list": {"value": list(map(int, items))}}
     if all(isinstance(item, int | float) for item in items) and float in map(type, items):
-        return {"float_list": {"value": items}}
+        try:
+            return {"float_list": {"value": to_tensor(items, DType.float32).tolist()}}
+        except Error as error:
+            raise error.within(f"feature {key!r}") from None
     if all(isinstance(item, str | bytes) for item in items):
         return {"bytes_list": {"value": [x.encode() if isinstance(x, str) else x for x in items]}}
     raise invalid(f"feature {key!r} must be a list of 64-bit integers, of floats or of strings")
@@ -155,12 +169,15 @@ def _takes_strings(spec: Any) -> bool:
 
 
 def _takes_floats(spec: Any) -> bool:
-    return isinstance(spec, TensorSpec) and "float" in spec.dtype.name
+    """Whether it has floats, and no place where the same words could be text."""
+    dtypes = [each.dtype for each in flat_specs(spec)]
+    return DType.string not in dtypes and any(re.search("float|complex", x.name) for x in dtypes)
 
 
 def _with_special_floats(value: Any) -> Any:
-    """Strict JSON, which csm prints, has these as strings."""
+    if isinstance(value, dict):
+        return {key: _with_special_floats(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_special_floats(item) for item in value]
-    is_special = isinstance(value, str) and value in ("NaN", "Infinity", "-Infinity")
+    is_special = isinstance(value, str) and value in input_files.SPECIAL_FLOATS
     return float(value) if is_special else value

@@ -6,6 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,14 @@ def print_table(rows: Iterable[Sequence[object]], indent: int = 0) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print(" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def keep_apart(written: Path) -> None:
+    """If that file was the standard output, print what remains to be said on standard error."""
+    from csm.writing.replacing import is_standard_output
+
+    if is_standard_output(written):
+        sys.stdout = sys.stderr
 
 
 def progress(items: Sequence[Item], noun: str) -> Iterator[Item]:

@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from csm.cli.array_files import replacing
-from csm.cli.output import print_json, print_table, printable
+from csm.cli.output import keep_apart, print_json, print_table, printable
 from csm.cli.workload import add_workload_options, load_workload, repetitions
 from csm.errors import invalid
 from csm.runtime.profiling import Event, StepTime, kernel_name, summarize, trace
+from csm.writing.replacing import replacing
 
 # More would hold a great many events, and change no median.
 _MOST_CALLS = 200
@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> int:
     rows = [_row(step, total) for step in steps]
     if arguments.trace:
         _write_trace(arguments.trace, trace(workload.executable, workload.tensors))
+        keep_apart(arguments.trace)
     if arguments.json:
         print_json(workload.describe() | {"total_ms": 1e3 * total, "steps": rows})
         return 0

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from csm.cli.output import print_json, print_table
+from csm.cli.output import keep_apart, print_json, print_table
 from csm.errors import invalid
 from csm.graph.files import TEXT_SUFFIXES, read_graph, write_graph
 from csm.graph.rearranging.driver import Rearranger
@@ -30,6 +30,7 @@ def run(arguments: Namespace) -> int:
         raise invalid(f"{arguments.input} is a MetaGraphDef, and only a GraphDef can be rearranged")
     rearranger = Rearranger(graph_def, arguments.recursive)
     write_graph(rearranger.run(), arguments.output)
+    keep_apart(arguments.output)
     changes = {
         "inlined": rearranger.inlined,
         "rewritten": rearranger.rewritten,

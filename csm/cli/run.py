@@ -1,6 +1,7 @@
 """`csm run`: call a signature or a function, and print or store its results."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,13 +10,14 @@ from urllib.parse import quote
 
 import numpy as np
 
-from csm.cli.array_files import portable, replacing, write_npz
+from csm.cli.array_files import lengths_file, portable, write_npz
 from csm.cli.batching import call_in_batches
 from csm.cli.inputs import add_input_options, read_inputs
 from csm.cli.loading import add_call_options, choose_callee, load_model
-from csm.cli.output import print_json, printable, to_json
+from csm.cli.output import keep_apart, print_json, printable, to_json
 from csm.dtypes import Array
 from csm.errors import Code, Error, invalid, not_found
+from csm.writing.replacing import is_stream, replacing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -45,6 +47,7 @@ def run(arguments: Namespace) -> int:
         reports.append(f"wrote {_write_folder(result, arguments)} arrays to {arguments.outdir}")
     if arguments.output:
         _write_file(result, arguments.output)
+        keep_apart(arguments.output)
         reports.append(f"wrote {arguments.output}")
     if arguments.json or not reports:
         print_json(result)
@@ -58,7 +61,7 @@ def _check_options(arguments: Namespace) -> None:
     if arguments.batch_size is not None and arguments.batch_size < 1:
         raise invalid(f"--batch-size must be positive, not {arguments.batch_size}")
     if output := arguments.output:
-        if output.suffix.lower() not in (".npz", ".json"):
+        if output.suffix.lower() not in (".npz", ".json") and not is_stream(output):
             raise invalid(f"the output's name must end in .npz or .json, not be {str(output)!r}")
         if not output.parent.is_dir():
             raise not_found(f"the output's folder, {output.parent}, does not exist")
@@ -78,12 +81,16 @@ def _write_folder(result: Any, arguments: Namespace) -> int:
     files = {arguments.outdir / f"{quote(name, safe=' :')}.npy": array for name, array in arrays}
     if len(files) < len(arrays):
         raise invalid("two outputs would have the same file; print them as JSON")
-    if not arguments.overwrite and (taken := next(filter(Path.exists, files), None)):
+    # Lengths from an earlier run would be read back with the new strings.
+    stale = {lengths_file(path) for path in files} - files.keys()
+    if not arguments.overwrite and (taken := next(filter(Path.exists, [*files, *stale]), None)):
         raise Error(Code.ALREADY_EXISTS, f"{taken} exists; give --overwrite to replace it")
     arguments.outdir.mkdir(parents=True, exist_ok=True)
     for path, array in files.items():
         with replacing(path) as file:
             np.save(file, array, allow_pickle=False)
+    for path in filter(os.path.lexists, stale):
+        path.unlink()
     return len(files)
 
 

@@ -5,7 +5,7 @@ from csm.fingerprint.programs import digest
 from csm.fingerprint.sources import asset_digests, asset_names, declared_assets, open_checkpoint
 from csm.fingerprint.weights import Weights
 from csm.ops.file_gate import AnyPath
-from csm.saved_model.reading import model_folder, read_saved_model, tags_of
+from csm.saved_model.reading import graph_file, model_folder, read_saved_model, tags_of
 
 
 class Contents:
@@ -13,7 +13,7 @@ class Contents:
 
     def __init__(self, path: AnyPath) -> None:
         folder = model_folder(path)
-        meta_graphs = read_saved_model(folder).meta_graphs
+        meta_graphs = read_saved_model(graph_file(folder)).meta_graphs
         self._declared = {file for each in meta_graphs for _, file in declared_assets(each)}
         names = self._declared.union(asset_names(folder))
         found = {name: asset_digests(folder, name) for name in sorted(names)}

@@ -7,10 +7,18 @@ from csm.errors import from_exception, invalid, not_found
 from csm.fingerprint.hashes import compute
 from csm.fingerprint.record import Fingerprint
 from csm.fingerprint.sources import read_own_file
-from csm.ops.file_gate import AnyPath
+from csm.ops.file_gate import AnyPath, real_path
 from csm.proto import messages
 from csm.proto.parsing import parse_binary
-from csm.saved_model.reading import locate, model_folder
+from csm.saved_model.reading import (
+    graph_file,
+    holds_model,
+    is_in_cache,
+    locate,
+    model_folder,
+    own_file,
+)
+from csm.writing.replacing import replacing
 
 FILE_NAME = "fingerprint.pb"
 
@@ -18,7 +26,8 @@ FILE_NAME = "fingerprint.pb"
 def read(path: AnyPath) -> Fingerprint:
     """The fingerprint stored in a model, given its folder or the fingerprint.pb itself."""
     is_file = isinstance(path, str | bytes | os.PathLike) and _name(path) == FILE_NAME
-    folder = model_folder(Path(os.fsdecode(path)).parent if is_file else path)
+    parent = Path(os.fsdecode(path)).parent if is_file else None
+    folder = parent if parent and holds_model(parent) else model_folder(parent or path)
     data = read_own_file(folder, FILE_NAME)
     if data is None:
         raise not_found(f"{folder} has no {FILE_NAME}")
@@ -30,21 +39,23 @@ def write(path: AnyPath, tf_version: str | None = None) -> Fingerprint:
     folder = locate(path)
     if not folder.is_dir():
         raise invalid(f"{folder} is an archive; unpack it to write a fingerprint into it")
-    fingerprint = compute(folder, tf_version)
-    scratch = folder / f".{FILE_NAME}.{os.urandom(8).hex()}"
+    fingerprint = compute(graph_file(folder), tf_version)
     try:
-        try:
-            with scratch.open("xb") as file:
-                file.write(fingerprint.to_proto().SerializeToString())
-                file.flush()
-                os.fsync(file.fileno())
-            scratch.replace(folder / FILE_NAME)
-        finally:
-            scratch.unlink(missing_ok=True)
+        store(fingerprint, place_in(folder), graph_file(folder))
     except OSError as cause:
-        cause.filename = folder / FILE_NAME
         raise from_exception(cause) from None
     return fingerprint
+
+
+def place_in(folder: Path) -> Path:
+    """The file to replace. A model's link is followed only as far as reading follows it."""
+    file = own_file(folder, FILE_NAME)
+    return file if is_in_cache(folder, file) else real_path(file)
+
+
+def store(fingerprint: Fingerprint, place: Path, *like: Path) -> None:
+    with replacing(place, *like, follow_links=False) as file:
+        file.write(fingerprint.to_proto().SerializeToString())
 
 
 def _name(path: AnyPath) -> str:

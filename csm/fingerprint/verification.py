@@ -51,7 +51,7 @@ def verify(path: AnyPath) -> Verification:
 
 def _fingerprint_problems(folder: Path) -> list[Problem]:
     try:
-        stored = storage.read(folder)
+        stored = storage.read(folder / storage.FILE_NAME)
     except Error as error:
         return [_damaged_file(storage.FILE_NAME, error)]
     if not any(stored.hashes().values()):

@@ -1,6 +1,5 @@
 """Read a GraphDef or a MetaGraphDef, binary or text, whatever its file is called, and write one."""
 
-import os
 import re
 from pathlib import Path
 
@@ -31,30 +30,18 @@ def write_graph(graph: Message, file: Path) -> None:
     """As text if the file's name says so. A failure leaves the old file whole."""
     from google.protobuf import text_format
 
+    from csm.writing.replacing import replacing
+
     is_text = file.suffix.lower() in TEXT_SUFFIXES
     data = (
         text_format.MessageToString(graph).encode()
         if is_text
         else graph.SerializeToString(deterministic=True)
     )
-    target = file.resolve()
-    scratch = target.parent / f".{os.urandom(8).hex()}.tmp"
     try:
-        if file.exists() and not file.is_file():  # a pipe or a device must not be replaced
-            file.write_bytes(data)
-            return
-        try:
-            with scratch.open("xb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                scratch.chmod(target.stat().st_mode)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+        with replacing(file) as stream:
+            stream.write(data)
     except OSError as cause:
-        cause.filename = file
         raise from_exception(cause) from None
 
 

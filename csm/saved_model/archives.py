@@ -1,7 +1,6 @@
 """Unpack a model's archive. Only plain files are made, and only inside a private folder."""
 
 import lzma
-import os
 import shutil
 import tarfile
 import tempfile
@@ -14,6 +13,7 @@ from weakref import finalize
 
 from csm.errors import Code, Error, data_loss, unimplemented
 from csm.saved_model.budget import Budget
+from csm.writing.scratch import Scratch
 
 MAX_MEMBERS = 100_000
 MAX_DEPTH = 64
@@ -28,8 +28,9 @@ class Unpacked:
     """The archive's files lie in `folder` until this is removed or dropped."""
 
     def __init__(self, archive: Path, budget: Budget) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="csm-")).resolve()
-        self.remove = finalize(self, _remove, self.folder, os.getpid())
+        scratch = Scratch(Path(tempfile.gettempdir()).resolve())
+        self.folder = scratch.folder
+        self.remove = finalize(self, scratch.remove)
         self._budget = budget
         self._room = self._limit = min(
             budget.memory_limit, shutil.disk_usage(self.folder).free // 2
@@ -103,8 +104,3 @@ def _zip_members(path: Path) -> Iterator[Member]:
 
 def _leads_out(name: str) -> Error:
     return Error(Code.PERMISSION_DENIED, f"its member {name!r} leads out of the archive")
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child leaves it for its parent
-        shutil.rmtree(folder, ignore_errors=True)

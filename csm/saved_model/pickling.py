@@ -6,7 +6,7 @@ from typing import NamedTuple
 from csm.errors import failed_precondition
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, load_model
-from csm.saved_model.reading import tags_of
+from csm.saved_model.reading import graph_file, holds_model, tags_of
 
 
 class Reference(NamedTuple):
@@ -32,7 +32,9 @@ class Reference(NamedTuple):
         return Reference(source.location, tags_of(loaded.meta_graph), options, source.digests)
 
     def load(self) -> Loaded:
-        loaded = load_model(self.location, self.tags, self.options)
+        # By its graph, since versions may have been saved into its folder.
+        path = graph_file(self.location) if holds_model(self.location) else self.location
+        loaded = load_model(path, self.tags, self.options)
         assert loaded.source
         if loaded.source.digests != self.digests:
             raise failed_precondition(f"{self.location} has changed since the model was pickled")

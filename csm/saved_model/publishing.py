@@ -3,7 +3,8 @@
 The new model is first drafted in a scratch folder. That is renamed to the target if there is none,
 and trades places with a target that holds a model, having been given links to its other files.
 Where folders cannot trade places, files move in one by one, which is safe only if the target holds
-no model, or the same one with other weights.
+no model, or the same one with other weights. They also do so where its files are symlinks, which
+are then written through.
 """
 
 from __future__ import annotations
@@ -14,56 +15,97 @@ import filecmp
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from csm import fingerprint
-from csm.checkpoint.index import index_path, ungated
+from csm.checkpoint.index import Gate, index_path
+from csm.checkpoint.staging import SHARD_ENDING
 from csm.checkpoint.writer import merge
 from csm.errors import Code, Error, failed_precondition
 from csm.fingerprint.storage import FILE_NAME as FINGERPRINT_NAME
-from csm.saved_model.reading import CHECKPOINT_PREFIX, GRAPH_NAMES, holds_model, stamp
+from csm.fingerprint.storage import place_in, store
+from csm.saved_model.reading import (
+    CHECKPOINT_PREFIX,
+    GRAPH_NAMES,
+    graph_file,
+    holds_model,
+    is_in_cache,
+    is_own_file,
+    stamp,
+)
+from csm.writing.access import copy_access, creating
+from csm.writing.scratch import Scratch, is_scratch, reclaim
 
-_CHECKPOINT_FILE = re.compile(CHECKPOINT_PREFIX + r"\.(index|data-\d{5}-of-\d{5})")
+_CHECKPOINT_FILE = re.compile(rf"{CHECKPOINT_PREFIX}(\.index|{SHARD_ENDING})")
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
 
 
 class Draft:
-    """`is_update` if the target has this model's graph. `obsolete` files go with its old model."""
+    """`is_update` if the target has this model's graph. `obsolete` files go with its old model.
 
-    def __init__(self, target: Path, is_update: bool, obsolete: Iterable[Path]) -> None:
+    Permissions are those of the model in `like`: the target, or the version before it.
+    """
+
+    def __init__(self, target: Path, like: Path, is_update: bool, obsolete: Iterable[Path]) -> None:
         if target.exists() and not target.is_dir():
             raise Error(Code.ALREADY_EXISTS, "it is a file, and a SavedModel is a folder")
-        self._target = target
+        self._target, self._like = target, like
         self._is_update = is_update
         self._obsolete = {*map(str, obsolete), *GRAPH_NAMES, FINGERPRINT_NAME}
         self._written: list[Path] = []
         self._is_beside = not target.exists() or (holds_model(target) and _is_movable(target))
-        self.folder = (target.parent if self._is_beside else target) / f".csm-{os.urandom(6).hex()}"
+        self._old_graph = [graph_file(like)] if holds_model(like) else []
+        self.old_weights = [*sorted(like.glob(f"{CHECKPOINT_PREFIX}.data-*")), *self._old_graph]
 
     def __enter__(self) -> Draft:
-        self.folder.mkdir(parents=True)
+        self._target.parent.mkdir(parents=True, exist_ok=True)
+        for folder in (self._target.parent, self._target, self._target / "variables"):
+            reclaim(folder)
+        self._scratch = Scratch(self._target.parent if self._is_beside else self._target)
+        self.folder = self._scratch.folder / "model"
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._scratch.remove()
 
     def write(self, name: Path, data: bytes) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (self.folder / name).open("wb") as file:
+        with creating(self.folder / name, *self._permissions_for(name)) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
         self._written.append(name)
 
-    def publish(self) -> None:
+    def publish(self, gate: Gate) -> None:
+        """`gate` says where the target's links may be followed."""
+        permissions = self._permissions_for(Path(FINGERPRINT_NAME))
+        store(fingerprint.compute(self.folder), self.folder / FINGERPRINT_NAME, *permissions)
         if not self._target.exists():
+            self._copy_folders_access()
             _sync_tree(self.folder)
             self.folder.rename(self._target)
-        elif not (self._is_beside and holds_model(self._target) and self._trade_places()):
-            self._move_in()
+        elif not (self._is_beside and self._can_trade_places() and self._trade_places()):
+            self._move_in(gate)
         _sync(self._target.parent)
+
+    def _permissions_for(self, name: Path) -> list[Path]:
+        return [self._like / name, *self._old_graph] if self._old_graph else []
+
+    def _copy_folders_access(self) -> None:
+        for folder, _, _ in os.walk(self.folder, topdown=False) if self._old_graph else ():
+            copy_access(self._like / os.path.relpath(folder, self.folder), Path(folder))
+        self.folder.chmod(self.folder.stat().st_mode | stat.S_IWUSR)  # or it cannot be moved
+
+    def _can_trade_places(self) -> bool:
+        """That would replace links, as it should only in a hub's cache or for another model."""
+        target = self._target
+        if not holds_model(target):
+            return False
+        if not self._is_update or is_in_cache(target, graph_file(target)):
+            return True
+        twins = [target / path.relative_to(self.folder) for path in self.folder.rglob("*")]
+        return not any(map(Path.is_symlink, [*twins, *self.old_weights]))
 
     def _trade_places(self) -> bool:
         try:
@@ -80,42 +122,51 @@ class Draft:
 
     def _link_others(self, old: Path, new: Path, within: str = "") -> None:
         """Give `new` the permissions of `old`, and each of its files that is not the model's."""
+        reclaim(old)
         for path in old.iterdir():
             name, twin = within + path.name, new / path.name
+            if is_scratch(path.name):
+                raise OSError(errno.EBUSY, "another writer is at work in the folder")
             if path.is_dir() and not path.is_symlink():
-                twin.mkdir(exist_ok=True)
+                twin.mkdir(0o700, exist_ok=True)
                 self._link_others(path, twin, f"{name}/")
             elif os.path.lexists(twin):
-                if not (path.is_symlink() or twin.is_symlink()):
-                    shutil.copymode(path, twin)
+                if not twin.is_symlink() and path.is_dir() == twin.is_dir():
+                    copy_access(path, twin)
             elif name not in self._obsolete and not _CHECKPOINT_FILE.fullmatch(name):
                 os.link(path, twin, follow_symlinks=False)
-        shutil.copymode(old, new)
+        copy_access(old, new)
 
-    def _move_in(self) -> None:
+    def _move_in(self, gate: Gate) -> None:
         target = self._target
         graph, *others = self._written
         self._check_room(others)
-        for name in others:
-            if not os.path.lexists(target / name):
-                (target / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.folder / name).rename(target / name)
-        self._move_weights_in()
+        stored = place_in(target) if self._is_update else target / FINGERPRINT_NAME
+        missing = [name for name in others if not os.path.lexists(target / name)]
+        for name in missing:
+            gate((target / name).parent)
+        for name in missing:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.folder / name, target / name)
+        self._move_weights_in(stored, gate)
         if not self._is_update:
             (self.folder / graph).rename(target / graph)
-        fingerprint.write(target)
+        drafted = self.folder / FINGERPRINT_NAME
+        # No hash is taken through a link that leads out, but the draft's files are the same.
+        is_own = is_own_file(target, index_path(str(target / CHECKPOINT_PREFIX)))
+        hashed = target if is_own else self.folder
+        store(fingerprint.compute(graph_file(hashed)), stored, drafted)
         _sync(target)
 
-    def _move_weights_in(self) -> None:
+    def _move_weights_in(self, stored: Path, gate: Gate) -> None:
         """The old fingerprint is set aside first, since it would be wrong for the new weights."""
         new, old = str(self.folder / CHECKPOINT_PREFIX), str(self._target / CHECKPOINT_PREFIX)
-        stored, aside = self._target / FINGERPRINT_NAME, self.folder / "old-fingerprint"
-        before = stamp(index_path(old))
+        aside, before = self._scratch.folder / "old-fingerprint", stamp(index_path(old))
         try:
             with suppress(FileNotFoundError):
                 stored.rename(aside)
             if index_path(new).exists():
-                merge([new], old, ungated)
+                merge([new], old, lambda x: x if x.is_relative_to(self.folder) else gate(x))
         finally:
             if os.path.lexists(aside) and stamp(index_path(old)) == before:
                 aside.rename(stored)
@@ -139,7 +190,7 @@ def _are_equal(first: Path, second: Path) -> bool:
 def _is_movable(folder: Path) -> bool:
     """Whether another folder may take its place, without anything else changing."""
     return (
-        folder.stat().st_uid == os.geteuid()
+        os.geteuid() in (0, folder.stat().st_uid)
         and all(os.access(each, os.W_OK) for each in (folder, folder.parent))
         and not os.path.ismount(folder)
         and not Path.cwd().is_relative_to(folder)

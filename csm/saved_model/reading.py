@@ -36,9 +36,12 @@ def locate(path: AnyPath) -> Path:
     try:
         if real_path(given).is_file() and given.name in GRAPH_NAMES:
             return given.parent
-        if holds_model(given) or formats.is_archive(given):
+        if formats.is_archive(given):
             return given
-        if given.is_dir() and (newest := _newest(filter(holds_model, given.iterdir()))):
+        if holds_model(given):
+            _refuse_to_hide_versions(given)
+            return given
+        if newest := _newest(versions_in(given)):
             return newest
         raise formats.explain(given)
     except OSError as cause:
@@ -76,6 +79,12 @@ def model_folder(path: AnyPath) -> Path:
 
 def holds_model(folder: Path) -> bool:
     return any(os.path.isfile(folder / name) for name in GRAPH_NAMES)  # noqa: PTH113 (never raises)
+
+
+def versions_in(folder: Path) -> list[Path]:
+    """The numbered folders in it that hold a model."""
+    entries = folder.iterdir() if folder.is_dir() and os.access(folder, os.R_OK) else ()
+    return [each for each in entries if each.name.isdecimal() and holds_model(each)]
 
 
 def stamp(file: Path) -> Stamp:
@@ -147,6 +156,11 @@ def is_own_file(folder: Path, file: Path) -> bool:
     return path.parent in (home, home / "assets", home / "variables")
 
 
+def is_in_cache(folder: Path, file: Path) -> bool:
+    """Whether `file` is a link to a hub cache's copy, which other revisions may share."""
+    return is_own_file(folder, file) and not real_path(file).is_relative_to(real_path(folder))
+
+
 def own_file(folder: Path, name: str) -> Path:
     """The model's file of that relative name. PERMISSION_DENIED if it leads out of the model."""
     if not is_own_file(folder, folder / name):
@@ -168,12 +182,33 @@ def _newest(folders: Iterable[Path]) -> Path | None:
     return max(versions, key=lambda folder: (int(folder.name), folder.name), default=None)
 
 
+def _refuse_to_hide_versions(folder: Path) -> None:
+    """A model that lies beside numbered versions stands for its folder only if it is the latest."""
+    if later := [each for each in versions_in(folder) if _written(each) >= _written(folder)]:
+        raise _ambiguity(folder, later)
+
+
+def _written(folder: Path) -> int:
+    stamps = stamp(graph_file(folder)), stamp(folder / f"{CHECKPOINT_PREFIX}.index")
+    return max((each[2] for each in stamps if each), default=0)
+
+
+def _ambiguity(folder: Path, versions: list[Path]) -> Error:
+    problem = f"{folder} holds both a model and numbered versions of one"
+    return invalid(f"{problem}; name {graph_file(folder)} or {_newest(versions)}")
+
+
 def _folder_within(root: Path) -> Path:
     """An archive has its model at the top, or wrapped in folders of any names."""
-    folders = {graph.parent for name in GRAPH_NAMES for graph in root.rglob(name)}
+    from csm.writing.scratch import is_scratch
+
+    graphs = [graph for name in GRAPH_NAMES for graph in root.rglob(name)]
+    folders = {x.parent for x in graphs if not any(map(is_scratch, x.relative_to(root).parts))}
     outermost = {folder for folder in folders if folders.isdisjoint(folder.parents)}
     if len(outermost) == 1:
-        return outermost.pop()
+        if versions := versions_in(folder := outermost.pop()):
+            raise _ambiguity(folder, versions).within("unpack the archive")
+        return folder
     if not outermost:
         chunked = next(root.rglob("saved_model.cpb"), None)
         raise formats.explain(chunked or root)

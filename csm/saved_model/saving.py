@@ -1,15 +1,17 @@
 """Write a loaded model, with its current state, as a SavedModel."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from csm import fingerprint
 from csm.checkpoint.index import ungated
+from csm.checkpoint.staging import SHARD_ENDING
 from csm.checkpoint.writer import write_parts
 from csm.errors import Error, failed_precondition, from_exception, invalid
-from csm.ops.file_gate import AnyPath, real_path
+from csm.ops.file_gate import AnyPath, FileGate, real_path
 from csm.proto.messages import Message
 from csm.saved_model.graph_mode import asset_definitions
 from csm.saved_model.loading import Loaded
@@ -19,8 +21,10 @@ from csm.saved_model.reading import (
     CHECKPOINT_PREFIX,
     TEXT_NAME,
     editable,
+    graph_file,
     holds_model,
     read_saved_model,
+    versions_in,
 )
 from csm.saved_model.snapshot import current_parts
 from csm.saved_model.source import KERAS_METADATA, Source
@@ -34,17 +38,41 @@ def save(loaded: Loaded, folder: AnyPath) -> None:
         raise invalid(f"folder must name a folder, not be {folder!r}")
     target = real_path(folder)
     try:
+        like = target
+        if not holds_model(target) and (versions := versions_in(target)):
+            like, target = max(versions, key=_number), _next_version(target)
         old = _model_in(target)
         is_update = old is not None and old == editable(source.saved_model, source.location)
-        with Draft(target, is_update, [] if is_update else _files_of(old)) as draft:
+        with Draft(target, like, is_update, [] if is_update else _files_of(old)) as draft:
             for name, data in _files(source, target if is_update else None):
                 draft.write(name, data)
             if loaded.has_checkpoint:
-                write_parts(str(draft.folder / CHECKPOINT_PREFIX), current_parts(loaded), ungated)
-            fingerprint.write(draft.folder)
-            draft.publish()
+                prefix = str(draft.folder / CHECKPOINT_PREFIX)
+                write_parts(prefix, current_parts(loaded), ungated, draft.old_weights)
+            writable = FileGate((), [target, *loaded.engine.environment.files.writable_folders])
+            gate = partial(_gate, writable, source.weight_folders)
+            draft.publish(gate if holds_model(target) else ungated)
     except (Error, OSError) as cause:
         raise from_exception(cause).within(f"saving to {target}") from None
+
+
+def _number(version: Path) -> int:
+    return int(version.name)
+
+
+def _next_version(folder: Path) -> Path:
+    """Past every number there, since a folder with no model yet may be another writer's."""
+    last = max((each for each in folder.iterdir() if each.name.isdecimal()), key=_number)
+    return folder / str(_number(last) + 1).zfill(len(last.name))
+
+
+def _gate(files: FileGate, weight_folders: set[Path], file: Path) -> Path:
+    """A model's links are untrusted, but its weights may go back to where they were loaded from."""
+    path = real_path(file)
+    is_weights = re.search(rf"(\.index|{SHARD_ENDING})$", path.name)
+    if path in weight_folders or (is_weights and path.parent in weight_folders):
+        return path
+    return files.writable(file)
 
 
 def _files(source: Source, updated: Path | None) -> Iterator[tuple[Path, bytes]]:
@@ -65,7 +93,7 @@ def _files(source: Source, updated: Path | None) -> Iterator[tuple[Path, bytes]]
 
 def _model_in(folder: Path) -> Message | None:
     with suppress(Error):
-        return read_saved_model(folder) if holds_model(folder) else None
+        return read_saved_model(graph_file(folder)) if holds_model(folder) else None
     return None
 
 

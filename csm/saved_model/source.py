@@ -12,6 +12,7 @@ from csm.dtypes import Array, DType
 from csm.errors import Error, failed_precondition
 from csm.forking import cached_property
 from csm.native.farmhash import fingerprint64
+from csm.ops.file_gate import real_path
 from csm.saved_model.budget import Budget
 from csm.saved_model.formats import refuse_lfs_pointer
 from csm.saved_model.reading import (
@@ -55,6 +56,12 @@ class Source:
     @property
     def has_changed(self) -> bool:
         return any(stamp(file) != before for file, before in self._stamps.items())
+
+    @property
+    def weight_folders(self) -> set[Path]:
+        """Where the files of its checkpoint really lie."""
+        files = [file for file in self._stamps if file.parent == self.folder / "variables"]
+        return {real_path(file).parent for file in files}
 
     def hold_assets(self, files: Iterable[Path], gate: Gate) -> None:
         """One that is missing or forbidden fails only the op that reads it."""

@@ -90,6 +90,15 @@ def test_text_bytes_and_special_floats_survive(columns):
     assert again["greeting"] == [{"b64": "aGVsbG8gaGVsbG8g/wA="}]
 
 
+def test_trailing_nuls_survive_npy_files(columns):
+    row = {"count": "[0]", "point": "[[0, 0]]"}
+    columns(*options(name='["a\\u0000"]', **row), "--outdir", "out")
+    again = options(name="@out/greeting.npy", **row)
+    assert columns(*again).json["greeting"] == ["hello hello a\0"]
+    columns(*options(name="b", **row), "--outdir", "out", "--overwrite")
+    assert columns(*again).json["greeting"] == ["hello hello b"]
+
+
 def test_functions(command, models):
     run = ("run", models / "traces", "--function")
     assert command(*run, "scale", "-i", "x=[1]", "-i", "training=true").json == [102]
@@ -115,6 +124,13 @@ def test_functions(command, models):
         (options(count="@table.csv"), "not in one of the formats"),
         (["-i", "@twice.json"], "the key 'count' is given twice"),
         ([*options(), "-i", "scale=1"], "'scale' is given twice"),
+        (options(count="@one.npy[absent]"), "one.npy has no 'absent'"),
+        (options(name="@table.csv[absent]"), "table.csv has no 'absent'"),
+        (options(name="@lengths.npz"), "does not fit its strings"),
+        (options(scale="1e39"), "input 'scale': expected float32, which cannot hold 1e+39"),
+        (options(scale="-1e400"), "no float can hold -1e400"),
+        (["--input_exprs", "scale=1e400"], "no float can hold 1e400"),
+        (["--input_examples", "name=[{'a': [1e39]}]"], "feature 'a': expected float32"),
         (["-i", "count"], "not NAME=VALUE"),
         (["--input_exprs", "count=np.ones(2)"], "evaluates no code"),
         ([*options(), "-o", "out.txt"], "must end in .npz or .json"),
@@ -127,6 +143,8 @@ def test_mistakes_are_explained(columns, arguments, message):
     np.save("short.npy", np.arange(9))
     Path("short.npy").write_bytes(Path("short.npy").read_bytes()[:-9])
     np.savez("two.npz", a=1, b=2)
+    np.save("one.npy", [1, 2])
+    np.savez("lengths.npz", **{"name": [b"a", b"b"], "name:lengths": [1, 1 << 40]})
     Path("table.csv").write_text("1\n")
     Path("twice.json").write_text('{"count": [1], "count": [2]}')
     outcome = columns(*arguments)

@@ -7,6 +7,7 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import failed_precondition
+from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of
@@ -31,10 +32,14 @@ def read_file(filename: Array, *, context: Context) -> bytes:
 
 @op("WriteFile(filename: string, contents: string)", stateful=True, files="write")
 def write_file(filename: Array, contents: Array, *, context: Context) -> None:
+    with delaying_fork():
+        from csm.writing.replacing import replacing
+
     name, data = scalar_of(filename, "filename"), scalar_of(contents, "contents")
     path = context.files.writable(name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    with replacing(path) as file:
+        file.write(data)
 
 
 @op("MatchingFiles(pattern: string) -> filenames: string", stateful=True, files="read")
