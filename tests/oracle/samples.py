@@ -13,7 +13,9 @@ INDICES = (np.int32, np.int64)
 def sample(rng, shape, dtype=np.float32):
     dtype = np.dtype(dtype)
     if dtype.kind == "O":
+        # Some end in a NUL, which NumPy's own strings would drop.
         words = [rng.bytes(rng.integers(0, 6)) for _ in range(int(np.prod(shape)))]
+        words = [word + b"\0" * (len(word) % 2) for word in words]
         return np.array(words, object).reshape(shape)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
