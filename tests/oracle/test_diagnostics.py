@@ -1,6 +1,9 @@
+import shutil
+
 import numpy as np
 import tensorflow as tf
 
+import csm
 from tests.oracle.array_cases import ANY_DTYPE, i32, pick, tensors
 from tests.oracle.samples import FLOATS, sample
 
@@ -63,6 +66,56 @@ def test_summaries(ops, rng):
     ops.MergeSummary(inputs=[text(b"\xff")])
     ops.HistogramSummary(tag=text(b"h"), values=np.float32([np.nan]))
     ops.ScalarSummary(tags=text([b"a"]), values=i32([1, 2]))
+
+
+def events_in(folder):
+    """Without what may differ: times, and the bytes of a PNG."""
+    (file,) = folder.glob("events.out.tfevents.*.v2")
+    version, *events = tf.compat.v1.train.summary_iterator(str(file))
+    assert version.file_version == "brain.Event:2"
+    for event in events:
+        assert event.wall_time > 1e9
+        event.wall_time = 0
+        for value in event.summary.value:
+            if value.HasField("image"):
+                pixels = tf.io.decode_png(value.image.encoded_image_string)
+                value.image.encoded_image_string = pixels.numpy().tobytes()
+    return events
+
+
+def test_a_saved_step_logs_what_it_does_in_tensorflow(rng, tmp_path):
+    module, logs = tf.Module(), tmp_path / "logs"
+    module.writer = tf.summary.create_file_writer(str(logs), experimental_trackable=True)
+
+    @tf.function(input_signature=[tf.TensorSpec([4, 3, 2, 3])])
+    def log(x):
+        at = {"writer": module.writer._resource, "step": 7}
+        with module.writer.as_default():
+            tf.summary.write("tensor", x, step=1)
+            tf.summary.write("text", ["a\0"], step=2)
+        raw, finite = tf.raw_ops, tf.where(tf.math.is_finite(x), x, 0.0)
+        raw.WriteScalarSummary(**at, tag="scalar", value=finite[0, 0, 0, 1])
+        raw.WriteHistogramSummary(**at, tag="histogram", values=finite)
+        red = tf.constant([255, 0, 0], tf.uint8)
+        for images in (x, tf.abs(x), tf.cast(tf.abs(finite), tf.uint8), x * 0):
+            raw.WriteImageSummary(**at, tag="images", tensor=images, bad_color=red)
+        raw.WriteImageSummary(**at, tag="one", tensor=x[..., :1], bad_color=red, max_images=1)
+        for sound in (finite[..., 0], finite[..., 0, 0]):
+            raw.WriteAudioSummary(**at, tag="sound", tensor=sound / 4, sample_rate=8000.4)
+        raw.WriteRawProtoSummary(**at, tensor=[raw.ScalarSummary(tags=n, values=1.0) for n in "ab"])
+        raw.WriteGraphSummary(**at, tensor=b"\n\x03\n\x01a")
+        raw.FlushSummaryWriter(writer=at["writer"])
+
+    module.log, x = log, sample(rng, (4, 3, 2, 3))
+    x[1, 1, 1, 1] = np.nan
+    tf.saved_model.save(module, str(tmp_path / "model"))
+    log(x)
+    expected = events_in(logs)
+    shutil.rmtree(logs)
+    csm.load(tmp_path / "model").function("log")(x)
+    assert not logs.exists()
+    csm.load(tmp_path / "model", allow_write=tmp_path).function("log")(x)
+    assert events_in(logs) == expected
 
 
 def test_summary_writers_accept_what_tensorflows_do(ops, rng, tmp_path):
