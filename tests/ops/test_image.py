@@ -1,4 +1,7 @@
+import struct
 import sys
+import tracemalloc
+import zlib
 
 import numpy as np
 import pytest
@@ -64,7 +67,41 @@ def test_a_cut_file_is_refused():
             assert caught.value.code == Code.INVALID_ARGUMENT
 
 
-def test_a_missing_pillow_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "PIL.JpegImagePlugin", None)
+def chunk(name, body, damage=0):
+    checksum = zlib.crc32(name + body) ^ damage
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", checksum)
+
+
+def decoded(data):
+    return decode_image(box(data), dtype=DType.uint8, context=Unlimited())
+
+
+def test_metadata_changes_nothing(capfd):
+    image = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
+    png, jpeg = encode_png(image).item(), encode_jpeg(image)
+    large = chunk(b"zTXt", b"a\0\0" + zlib.compress(bytes(9_000_000)))
+    for extra in (large, chunk(b"iCCP", b"junk"), chunk(b"tEXt", b"a\0b", damage=1)):
+        np.testing.assert_array_equal(decoded(png[:33] + extra + png[33:]), image)
+    for extra in (b"\xff\xe2\0\x0eICC_PROFILE\0", b"\xff\xee\0\7Adobe", b"\xff\0junk"):
+        np.testing.assert_array_equal(decoded(jpeg[:2] + extra + jpeg[2:]), decoded(jpeg))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("rows", "damage"), [(1000, 1), (999, 0)])
+def test_a_png_with_damaged_pixels_is_refused_and_let_go(rows, damage):
+    start = encode_png(np.zeros((1000, 1000, 1), np.uint8)).item()[:33]
+    pixels = chunk(b"IDAT", zlib.compress(bytes(1001 * rows)), damage)
+    tracemalloc.start()
+    try:
+        for _ in range(5):
+            with pytest.raises(Error, match=r"INVALID_ARGUMENT.*PNG data is damaged"):
+                decoded(start + pixels + chunk(b"IEND", b""))
+        assert tracemalloc.get_traced_memory()[0] < 1_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_missing_library_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
     with pytest.raises(Error, match=r"UNIMPLEMENTED.*csm\[image\]"):
-        decode_image(box(b"\xff\xd8\xff"), dtype=DType.uint8, context=Unlimited())
+        encode_png(np.zeros((1, 1, 1), np.uint8))

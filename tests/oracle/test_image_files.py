@@ -48,6 +48,8 @@ def test_jpeg(ops, rng, subsampling, ratio):
             ops.DecodeJpeg(channels=channels, **given)
         ops.DecodeJpeg(fancy_upscaling=False, **given)
         ops.DecodeJpeg(dct_method="INTEGER_ACCURATE", **given)
+        if max(size) >= 8:
+            ops.DecodeJpeg(dct_method="INTEGER_ACCURATE", fancy_upscaling=False, **given)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,9 @@ def test_jpeg_color_spaces(ops, rng, mode, options):
         ops.DecodeJpeg(contents=data[:transform] + b"\2" + data[transform + 1 :])
 
 
-@pytest.mark.parametrize(("written", "sampling"), [("4:2:2", 0x12), ("4:2:0", 0x41)])
+@pytest.mark.parametrize(
+    ("written", "sampling"), [("4:2:2", 0x12), ("4:2:0", 0x41), ("4:2:0", 0x31)]
+)
 def test_jpeg_samplings_that_pillow_cannot_write(ops, rng, written, sampling):
     data = saved(picture(rng, size=(64, 64)), "JPEG", subsampling=written)
     luma = data.index(b"\xff\xc0") + 11

@@ -6,7 +6,7 @@ from csm.dtypes import Array, DType
 from csm.errors import invalid, unimplemented
 from csm.ops.context import Context
 from csm.ops.image.formats import bmp, gif, jpeg, png, webp
-from csm.ops.image.formats.pillow import reporting_damage
+from csm.ops.image.formats.libraries import reporting_damage
 from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.registry import op
 

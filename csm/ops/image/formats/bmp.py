@@ -6,21 +6,23 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import invalid
-from csm.ops.image.formats.pillow import check_size
+from csm.ops.image.formats.libraries import check_size
 
-# Where the pixels start, width, height (negative if the top row comes first), bits a pixel.
-_HEADER = struct.Struct("<10xI4xii2xH")
+# The size, where pixels start, width, height (negative if the top row is first), bits a pixel.
+_HEADER = struct.Struct("<2xI4xI4xii2xH")
 
 
 def decode(data: bytes, channels: int) -> Array:
-    start, width, height, bits = _HEADER.unpack_from(data)
+    size, start, width, height, bits = _HEADER.unpack_from(data)
     if bits not in (8, 24, 32):
         raise invalid(f"a BMP must have 8, 24 or 32 bits a pixel, not {bits}")
     depth = bits // 8
     check_size(abs(height), width, depth)
     row_size = -(-width * depth // 4) * 4
-    if start + row_size * abs(height) > len(data):
-        raise ValueError(f"{len(data)} bytes do not hold {abs(height)} rows of {width} pixels")
+    end = start + row_size * abs(height)
+    # Padding or a colour profile may follow the pixels, if the stated size accounts for it.
+    if end != len(data) and not end < size == len(data):
+        raise ValueError(f"{len(data)} bytes do not match {abs(height)} rows of {width} pixels")
     stored = np.ndarray((abs(height), width, depth), np.uint8, data, start, (row_size, depth, 1))
     stored = stored[::-1] if height > 0 else stored
     if channels == 1:

@@ -10,7 +10,7 @@ import numpy as np
 from csm.dtypes import Array
 from csm.errors import invalid
 from csm.ops.context import Context
-from csm.ops.image.formats.pillow import check_size, pillow
+from csm.ops.image.formats.libraries import check_size, library
 
 _IMAGE, _EXTENSION, _TRAILER, _GRAPHIC_CONTROL = b",", b"!", b";", b"\xf9"
 _HAS_PALETTE, _INTERLACED = 0x80, 0x40
@@ -41,20 +41,26 @@ def _read_blocks(file: BytesIO) -> bytes:
     return b"".join([*parts, length])
 
 
+def _transparent(controls: list[bytes]) -> int:
+    """As in giflib, only a frame's first control block counts, and only if it has 4 bytes."""
+    first = controls[0] if controls else b"\0"
+    return first[4] if first[0] == 4 and first[1] & 1 else -1
+
+
 def _read_frames(file: BytesIO) -> Iterator[_Frame]:
     shared_palette = _read_palette(file, file.read(13)[10])
-    transparent = -1
+    controls: list[bytes] = []
     while (marker := file.read(1)) != _TRAILER:
         if marker == _EXTENSION:
             label, blocks = file.read(1), _read_blocks(file)
             if label == _GRAPHIC_CONTROL:
-                transparent = blocks[4] if blocks[1] & 1 else -1
+                controls.append(blocks)
         elif marker == _IMAGE:
             left, top, width, height, flags = struct.unpack("<4HB", file.read(9))
             palette = _read_palette(file, flags) if flags & _HAS_PALETTE else shared_palette
             coding = bool(flags & _INTERLACED), file.read(1)[0], _read_blocks(file)
-            yield _Frame(top, left, height, width, palette, transparent, *coding)
-            transparent = -1
+            yield _Frame(top, left, height, width, palette, _transparent(controls), *coding)
+            controls = []
         else:
             raise ValueError(f"no block starts at byte {file.tell()}")
 
@@ -84,7 +90,9 @@ def decode(data: bytes, channels: int, context: Context) -> Array:
     for index, frame in enumerate(frames):
         context.poll()
         coding = frame.blocks, "gif", frame.code_size, frame.interlaced, -1
-        codes = np.asarray(pillow().frombytes("L", (frame.width, frame.height), *coding))
+        codes = np.asarray(
+            library("PIL.Image").frombytes("L", (frame.width, frame.height), *coding)
+        )
         images[index] = images[max(index - 1, 0)]
         window = images[index, frame.top :, frame.left :][: frame.height, : frame.width]
         codes = codes[: window.shape[0], : window.shape[1]]

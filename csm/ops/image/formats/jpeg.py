@@ -1,11 +1,13 @@
-"""JPEG files.
+"""JPEG files, by libjpeg-turbo.
 
-TensorFlow's default is libjpeg's fast DCT with smoothed chroma. Pillow offers the fast DCT only
-with blocky chroma, so that default takes the raw planes from Pillow and finishes them here.
+TensorFlow's default is the fast DCT with smoothed chroma. simplejpeg offers that, but only for a
+whole image with a common sampling, and cannot tell harmless damage from fatal. Pillow's decoder
+can, but its fast DCT has blocky chroma, so the rest is decoded to raw planes and finished here.
 """
 
+from contextlib import suppress
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +16,15 @@ from csm.errors import invalid, unimplemented
 from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.image._chroma import smooth, ycc_to_rgb
-from csm.ops.image.formats.pillow import check_size, open_as, pillow
+from csm.ops.image.formats.jpeg_header import Header, is_complete, read_header
+from csm.ops.image.formats.libraries import check_size, library
 
 _BLOCK = 8
 _END_OF_IMAGE = b"\xff\xd9"
 _DENSITY_UNIT_OFFSET = 13
 _LUMA_WEIGHTS = np.array([[19595], [38470], [7471]])  # in 16-bit fixed point
 _MODES = {1: "L", 3: "YCbCr", 4: "CMYK"}
+_COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 
 
 class Options(NamedTuple):
@@ -43,15 +47,94 @@ class Options(NamedTuple):
 
 
 def read_shape(data: bytes) -> tuple[int, int, int]:
-    header = open_as("Jpeg", data)
-    return header.height, header.width, header.layers
+    header = read_header(data)
+    return header.height, header.width, len(header.components)
 
 
-def _stretches(header: Any, ratio: int) -> list[tuple[int, int]]:
+def decode(data: bytes, channels: int, options: Options, context: Context) -> Array:
+    header = read_header(data)
+    stored = len(header.components)
+    channels = channels or min(stored, 3)
+    if stored not in _MODES or channels not in (1, 3) or (channels, stored) == (1, 4):
+        raise invalid(f"a JPEG of {stored} channels cannot be decoded to {channels}")
+    check_size(*_scaled_size(header, options), stored)
+    context.reserve((header.height, header.width, 4), np.dtype(np.uint8))
+    if stored != 4:
+        return _read_pixels(header, channels, options)
+    inks = _read_pixels(header, 4, options).astype(np.uint16)
+    light = 255 - inks if header.adobe_transform is None else inks  # Adobe stores inks inverted
+    return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
+
+
+def _scaled_size(header: Header, options: Options) -> tuple[int, int]:
+    return -(-header.height // options.ratio), -(-header.width // options.ratio)
+
+
+def _read_pixels(header: Header, channels: int, options: Options) -> Array:
+    # simplejpeg infers the ratio from the size, which within one block is ambiguous.
+    if not options.window and (options.ratio == 1 or max(header.height, header.width) >= _BLOCK):
+        with suppress(ValueError):
+            return _read_whole(header, channels, options)
+    pixels = _read_window(header, options, luma_only=channels == 1 and header.is_ycc)
+    if pixels.shape[2] == 1:
+        return pixels.repeat(channels, 2)
+    if header.is_ycc:
+        ycc_to_rgb(pixels.reshape(-1, pixels.shape[2]))
+        if channels == 4:
+            pixels[..., :3] = 255 - pixels[..., :3]
+    if channels == 1:
+        return np.asarray((pixels @ _LUMA_WEIGHTS + (1 << 15)) >> 16, np.uint8)
+    return pixels
+
+
+def _read_whole(header: Header, channels: int, options: Options) -> Array:
+    height, width = _scaled_size(header, options)
+    pixels: Array = library("simplejpeg").decode_jpeg(
+        header.stream,
+        _COLOR_SPACES[channels],
+        fastdct=options.is_fast,
+        fastupsample=not options.fancy_upscaling,
+        min_height=height,
+        min_width=width,
+    )
+    return pixels
+
+
+def _read_window(header: Header, options: Options, luma_only: bool) -> Array:
+    planes = _read_planes(header, options, luma_only)
+    top, left, height, width = window = options.window or (0, 0, *planes.shape[:2])
+    if not (0 <= top < top + height <= len(planes) and 0 <= left < left + width <= planes.shape[1]):
+        raise invalid(f"crop_window {list(window)} is not within shape {list(planes.shape)}")
+    # libjpeg smooths a window on its own, from the start of the block that holds its left edge.
+    margin = left % (max(each.across for each in header.components) * _BLOCK // options.ratio)
+    strip = planes[:, left - margin : left + width]
+    too_narrow = planes.shape[1] <= 4 or strip.shape[1] <= 2
+    stretches = _stretches(header, options.ratio)
+    _smooth_chroma(strip, [(1, 1) if too_narrow and s[1] == 2 else s for s in stretches], options)
+    return np.ascontiguousarray(strip[top : top + height, margin:])
+
+
+def _read_planes(header: Header, options: Options, luma_only: bool) -> Array:
+    """The file's own channels at full size, with no colour conversion."""
+    height, width = _scaled_size(header, options)
+    stored = _MODES[len(header.components)]
+    mode = "L" if luma_only else stored
+    arguments = "jpeg", mode, stored, options.ratio, options.is_fast
+    stream = header.stream + _END_OF_IMAGE * options.try_recover_truncated
+    try:
+        if not (options.window or options.try_recover_truncated or is_complete(stream)):
+            raise ValueError("it has no end marker")
+        image = library("PIL.Image").frombytes(mode, (width, height), stream, *arguments)
+    except ValueError:
+        if options.acceptable_fraction < 1:
+            raise unimplemented("the JPEG is damaged, and acceptable_fraction is not 1") from None
+        raise
+    return np.array(image).reshape(height, width, -1)
+
+
+def _stretches(header: Header, ratio: int) -> list[tuple[int, int]]:
     """By how much each plane is enlarged, down and across, after its DCT."""
-    sampling = [(down, across) for _, across, down, _ in header.layer]
-    if len(sampling) != header.layers or not all(map(all, sampling)):
-        raise ValueError("its sampling factors are wrong")
+    sampling = [(each.down, each.across) for each in header.components]
     most_down, most_across = map(max, zip(*sampling, strict=True))
     stretches = []
     for down, across in sampling:
@@ -60,32 +143,6 @@ def _stretches(header: Any, ratio: int) -> list[tuple[int, int]]:
             tall, wide, room = tall // 2, wide // 2, room // 2
         stretches.append((tall, wide))
     return stretches
-
-
-def _is_ycc(header: Any) -> bool:
-    transform = header.info.get("adobe_transform")
-    if header.layers != 3:
-        return header.layers == 4 and bool(transform)
-    if "jfif" in header.info or transform is not None:
-        return "jfif" in header.info or bool(transform)
-    return bytes(layer[0] for layer in header.layer) != b"RGB"
-
-
-def _read_planes(data: bytes, header: Any, options: Options, luma_only: bool) -> Array:
-    """The file's own channels at full size, with no colour conversion."""
-    height, width = -(-header.height // options.ratio), -(-header.width // options.ratio)
-    stored = _MODES[header.layers]
-    mode = "L" if luma_only else stored
-    arguments = "jpeg", mode, stored, options.ratio, options.is_fast
-    if options.try_recover_truncated:
-        data += _END_OF_IMAGE
-    try:
-        image = pillow().frombytes(mode, (width, height), data, *arguments)
-    except ValueError:
-        if options.acceptable_fraction < 1:
-            raise unimplemented("the JPEG is damaged, and acceptable_fraction is not 1") from None
-        raise
-    return np.array(image).reshape(height, width, -1)
 
 
 def _smooth_chroma(planes: Array, stretches: list[tuple[int, int]], options: Options) -> None:
@@ -98,49 +155,11 @@ def _smooth_chroma(planes: Array, stretches: list[tuple[int, int]], options: Opt
             raise unimplemented("INTEGER_ACCURATE without fancy_upscaling is not supported")
 
 
-def _read_window(data: bytes, header: Any, options: Options, luma_only: bool) -> Array:
-    planes = _read_planes(data, header, options, luma_only)
-    top, left, height, width = window = options.window or (0, 0, *planes.shape[:2])
-    if not (0 <= top < top + height <= len(planes) and 0 <= left < left + width <= planes.shape[1]):
-        raise invalid(f"crop_window {list(window)} is not within shape {list(planes.shape)}")
-    # libjpeg smooths a window on its own, from the start of the block that holds its left edge.
-    margin = left % (max(layer[1] for layer in header.layer) * _BLOCK // options.ratio)
-    strip = planes[:, left - margin : left + width]
-    too_narrow = planes.shape[1] <= 4 or strip.shape[1] <= 2
-    stretches = _stretches(header, options.ratio)
-    _smooth_chroma(strip, [(1, 1) if too_narrow and s[1] == 2 else s for s in stretches], options)
-    return np.ascontiguousarray(strip[top : top + height, margin:])
-
-
-def decode(data: bytes, channels: int, options: Options, context: Context) -> Array:
-    header = open_as("Jpeg", data)
-    channels = channels or min(header.layers, 3)
-    if channels not in (1, 3) or (channels, header.layers) == (1, 4):
-        raise invalid(f"a JPEG of {header.layers} channels cannot be decoded to {channels}")
-    check_size(header.height // options.ratio or 1, header.width // options.ratio or 1, channels)
-    context.reserve((header.height, header.width, 4), np.dtype(np.uint8))
-    is_ycc = _is_ycc(header)
-    pixels = _read_window(data, header, options, luma_only=channels == 1 and is_ycc)
-    if pixels.shape[2] == 1:
-        return pixels.repeat(channels, 2)
-    if is_ycc:
-        ycc_to_rgb(pixels.reshape(-1, header.layers))
-    if header.layers == 4:
-        inks = pixels.astype(np.uint16)
-        if is_ycc:
-            inks[..., :3] = 255 - inks[..., :3]
-        light = inks if "adobe" in header.info else 255 - inks  # Adobe stores inks inverted
-        return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
-    if channels == 1:
-        return np.asarray((pixels @ _LUMA_WEIGHTS + (1 << 15)) >> 16, np.uint8)
-    return pixels
-
-
 def encode(pixels: Array, density_unit: str, **settings: object) -> bytes:
-    file = BytesIO()
+    file, pillow = BytesIO(), library("PIL.Image")
     with delaying_fork():
-        pillow().preinit()  # imports the plugins
-    pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+        pillow.preinit()  # imports the plugins
+    pillow.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
         file, "JPEG", **settings
     )
     if density_unit == "cm":

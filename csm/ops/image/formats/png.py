@@ -1,62 +1,121 @@
-"""PNG files, with libpng's conversions between depths and channel counts."""
+"""PNG files, by libpng, with the conversions between channel counts that TensorFlow asks of it."""
 
+import logging
 import struct
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
 from csm.dtypes import Array
+from csm.forking import delaying_fork
 from csm.ops.context import Context
-from csm.ops.image.formats.pillow import check_size, open_as
+from csm.ops.image.formats.libraries import check_size, library
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_HEADER = struct.Struct(">IIBBBBB")
-_HEADER_OFFSET = 16
+_HEADER = struct.Struct(">16xIIBB")
+_CHUNK = struct.Struct(">I4s")
+_CRITICAL = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _GRAY, _RGB, _PALETTE, _GRAY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GRAY: 1, _GRAY_ALPHA: 2, _RGB: 3, _RGBA: 4}
 _GRAY_WEIGHTS = np.array([[9797], [19234], [3737]])  # in 15-bit fixed point
 _SRGB_GAMMA = 0.45455
-_UP_FILTER = 2
+_GAMMAS = range(16, 625_000_001)  # in 100,000ths; libpng ignores others
+
+# libpng's warnings are about what it goes on to ignore, and would be printed for each file.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-def _read_as(data: bytes, raw_mode: str) -> Array:
-    image = open_as("Png", data)
-    image.tile = [image.tile[0]._replace(args=raw_mode)]
-    return np.asarray(image)
-
-
-def _read_samples(data: bytes, image: Any, depth: int, kind: int) -> Array:
-    """The file's own channels, as uint8 or uint16."""
-    if kind == _PALETTE:
-        return np.asarray(image.convert("RGBA" if "transparency" in image.info else "RGB"))
-    if depth < 16:
-        return np.atleast_3d(image.convert("L") if depth == 1 else image)
-    if kind == _GRAY:
-        return np.atleast_3d(image).astype(np.uint16)
-    # Pillow keeps 8 bits of each colour sample, so the other 8 take another reading.
-    if kind == _GRAY_ALPHA:
-        return _read_as(data, "RGBA").view(">u2").astype(np.uint16)
-    samples = np.asarray(image).astype(np.uint16) << 8
-    samples |= _read_as(data, f"{image.mode};16L")
-    return samples
-
-
-def _alpha(samples: Array, image: Any, depth: int) -> Array:
+def decode(data: bytes, channels: int, context: Context) -> Array:
+    """The pixels as uint16 if the file has 16 bits a sample, and otherwise as uint8."""
+    stream = _without_metadata(data)
+    width, height, depth, kind = _HEADER.unpack_from(stream)
+    check_size(height, width, channels or _CHANNELS.get(kind, 3))
+    room = height, width, 4, 2 if depth == 16 else 1
+    context.reserve(room, np.dtype(np.uint8))
+    samples = _read_samples(stream, room)
+    channels = channels or _CHANNELS.get(kind, samples.shape[2])
+    if channels == samples.shape[2]:
+        return samples
+    if samples.shape[2] < 3:
+        colors = samples[..., :1].repeat(1 if channels < 3 else 3, 2)
+    else:
+        colors = _to_gray(samples[..., :3], _gamma(data)) if channels < 3 else samples[..., :3]
+    if channels % 2:
+        return colors
     if samples.shape[2] % 2 == 0:
-        return samples[..., -1:]
-    if "transparency" not in image.info:  # TensorFlow does not scale this filler to 8 bits
-        return np.full_like(samples[..., :1], (1 << depth) - 1)
-    opaque, key = np.iinfo(samples.dtype).max, image.info["transparency"]
-    if 1 < depth < 8:
-        key *= 255 // ((1 << depth) - 1)
-    is_clear = (samples == np.array(key)).all(2, keepdims=True)
-    return np.where(is_clear, 0, opaque).astype(samples.dtype)
+        return np.dstack([colors, samples[..., -1]])
+    # TensorFlow does not scale this filler to 8 bits.
+    return np.dstack([colors, np.full_like(samples[..., 0], (1 << depth) - 1)])
 
 
-def _to_gray(colors: Array, image: Any) -> Array:
+def encode(pixels: Array, compression: int) -> bytes:
+    level = 6 if compression == zlib.Z_DEFAULT_COMPRESSION else compression
+    codecs = library("imagecodecs")
+    with delaying_fork():
+        write = codecs.png_encode  # imports the codec
+    return bytes(write(np.ascontiguousarray(pixels), level))
+
+
+def _read_samples(data: bytes, room: tuple[int, ...]) -> Array:
+    """Gray or RGB, with alpha if the file has that or a transparent colour."""
+    codecs, buffer = library("imagecodecs"), np.empty(room, np.uint8)
+    with delaying_fork():
+        read, failure = codecs.png_decode, codecs.PngError  # imports the codec
+    try:
+        return np.atleast_3d(read(data, out=buffer.data))
+    except (failure, UnicodeDecodeError) as cause:
+        buffer.resize(0, refcheck=False)  # some releases of imagecodecs never let go of it
+        raise ValueError(str(cause)) from None
+
+
+def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's name and all its bytes. An ancillary one is left out if it is damaged."""
+    view, start, name = memoryview(data), len(SIGNATURE), b""
+    while name != b"IEND":
+        size, name = _CHUNK.unpack_from(data, start)
+        end = start + _CHUNK.size + size
+        if not name.isalpha() or (name[:1].isupper() and name not in _CRITICAL):
+            raise ValueError(f"the chunk {name!r} is unknown")
+        if (zlib.crc32(view[start + 4 : end]),) == struct.unpack_from(">I", data, end):
+            yield name, view[start : end + 4]
+        elif name in _CRITICAL:
+            raise ValueError(f"the chunk {name!r} has a wrong checksum")
+        start = end + 4
+
+
+def _without_metadata(data: bytes) -> bytes:
+    """Checked to its end, as in TensorFlow. imagecodecs would stop at the last row."""
+    chunks = list(_chunks(data))
+    names = [name for name, _ in chunks]
+    if names[0] != b"IHDR" or names.count(b"IHDR") > 1 or names.count(b"PLTE") > 1:
+        raise ValueError("its header or palette is missing or repeated")
+    if b"IDAT" not in names:
+        raise ValueError("it has no pixels")
+    first = names.index(b"IDAT")
+    kept = [(name, chunk) for name, chunk in chunks[:first] if name in (*_CRITICAL, b"tRNS")]
+    kept += takewhile(lambda each: each[0] == b"IDAT", chunks[first:])
+    return b"".join([SIGNATURE, *[chunk for _, chunk in kept], chunks[-1][1]])
+
+
+def _gamma(data: bytes) -> float:
+    gamma = 0.0
+    for name, chunk in takewhile(lambda each: each[0] not in (b"PLTE", b"IDAT"), _chunks(data)):
+        body = chunk[_CHUNK.size : -4]
+        if name == b"sRGB" and len(body) == 1 and body[0] < 4:
+            return _SRGB_GAMMA
+        if (
+            name == b"gAMA"
+            and len(body) == 4
+            and (stated := int.from_bytes(body, "big")) in _GAMMAS
+        ):
+            gamma = gamma or stated / 100_000
+    return gamma or 1
+
+
+def _to_gray(colors: Array, gamma: float) -> Array:
     top = np.iinfo(colors.dtype).max
-    gamma = _SRGB_GAMMA if "srgb" in image.info else image.info.get("gamma") or 1
     if abs(gamma - 1) <= 0.05:
         gray = (colors @ _GRAY_WEIGHTS + (1 << 14 if top > 255 else 0)) >> 15
     else:
@@ -65,37 +124,3 @@ def _to_gray(colors: Array, image: Any) -> Array:
         gray = encode[(decode[colors] @ _GRAY_WEIGHTS + (1 << 14)) >> 15]
     is_gray = (colors == colors[..., :1]).all(2, keepdims=True)
     return np.where(is_gray, colors[..., :1], gray).astype(colors.dtype)
-
-
-def decode(data: bytes, channels: int, context: Context) -> Array:
-    """The pixels as uint16 if the file has 16 bits a sample, and otherwise as uint8."""
-    image = open_as("Png", data)
-    width, height, depth, kind, *_ = _HEADER.unpack_from(data, _HEADER_OFFSET)
-    check_size(height, width, channels or _CHANNELS.get(kind, 3))
-    context.reserve((height, width, 4), np.dtype(np.uint8))
-    samples = _read_samples(data, image, depth, kind)
-    if channels in (0, samples.shape[2]):
-        return samples
-    if samples.shape[2] < 3:
-        colors = samples[..., :1].repeat(1 if channels < 3 else 3, 2)
-    else:
-        colors = _to_gray(samples[..., :3], image) if channels < 3 else samples[..., :3]
-    return colors if channels % 2 else np.dstack([colors, _alpha(samples, image, depth)])
-
-
-def encode(pixels: Array, compression: int) -> bytes:
-    """Written here because Pillow has no 16-bit colour."""
-    height, width, channels = pixels.shape
-    kind = list(_CHANNELS)[channels - 1]
-    rows = pixels.astype(pixels.dtype.newbyteorder(">"), "C").reshape(height, -1).view(np.uint8)
-    lines = np.full((height, 1 + rows.shape[1]), _UP_FILTER, np.uint8)
-    lines[0, 1:], lines[1:, 1:] = rows[0], rows[1:] - rows[:-1]
-    chunks = [
-        b"IHDR" + _HEADER.pack(width, height, 8 * pixels.itemsize, kind, 0, 0, 0),
-        b"IDAT" + zlib.compress(lines.tobytes(), compression),
-        b"IEND",
-    ]
-    return SIGNATURE + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in chunks
-    )

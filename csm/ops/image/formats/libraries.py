@@ -1,9 +1,8 @@
-"""Access to Pillow, which is optional and is given only the format that the caller names."""
+"""Access to the libraries of the extra `csm[image]`, and the checks that all formats share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from io import BytesIO
 from struct import error as StructError
 from typing import Any
 
@@ -14,21 +13,12 @@ from csm.forking import delaying_fork
 _MOST_BYTES = 1 << 29
 
 
-def pillow(module: str = "Image") -> Any:
+def library(module: str) -> Any:
     try:
         with delaying_fork():
-            return import_module(f"PIL.{module}")
+            return import_module(module)
     except ImportError:
-        raise unimplemented("this op needs Pillow: run pip install 'csm[image]'") from None
-
-
-def open_as(name: str, data: bytes) -> Any:
-    """The file's header, read by one plugin. `Image.open` would apply its own size limit."""
-    plugin, too_large = pillow(f"{name}ImagePlugin"), pillow().DecompressionBombError
-    try:
-        return getattr(plugin, f"{name}ImageFile")(BytesIO(data))
-    except too_large:  # WebP's has a limit of its own, of about as many pixels as `check_size`
-        raise invalid(f"the {name} image is too large") from None
+        raise unimplemented(f"this op needs {module}: run pip install 'csm[image]'") from None
 
 
 def check_size(height: int, width: int, depth: int) -> None:
