@@ -12,7 +12,9 @@ FUNCTION_ATTRS = ("f", "cond", "body", "then_branch", "else_branch")
 
 def node(name, op, *inputs, **attrs):
     encoded = {
-        key: {"func": {"name": value}} if key in FUNCTION_ATTRS else encode_attr(key, value)
+        key: messages.AttrValue(func={"name": value})
+        if key in FUNCTION_ATTRS
+        else encode_attr(key, value)
         for key, value in attrs.items()
     }
     return messages.NodeDef(name=name, op=op, input=inputs, attr=encoded)

@@ -10,9 +10,9 @@ from tests.ops.array_kernels import Context, kernel
 RECORD = messages.Example(
     features={
         "feature": {
-            "ids": {"int64_list": {"value": [-1, 300]}},
-            "words": {"bytes_list": {"value": [b"a", b""]}},
-            "size": {"float_list": {"value": [0.5, 2]}},
+            "ids": messages.Feature(int64_list={"value": [-1, 300]}),
+            "words": messages.Feature(bytes_list={"value": [b"a", b""]}),
+            "size": messages.Feature(float_list={"value": [0.5, 2]}),
         }
     }
 ).SerializeToString(deterministic=True)
