@@ -3,7 +3,7 @@
 #ifndef CSM_H_
 #define CSM_H_
 
-#include <tensorflow/c/c_api.h>
+#include <tensorflow/c/c_api_experimental.h>
 #include <tensorflow/c/eager/c_api_experimental.h>
 #include <tensorflow/c/experimental/saved_model/public/c_saved_model_api.h>
 

@@ -60,9 +60,11 @@ def compile_library(target: Path, flags: list[str]) -> None:
         generated, built = Path(scratch, "entry_points.c"), Path(scratch, target.name)
         entry_points = [entry_point(each) for each in declarations if each.home != "LOCAL"]
         generated.write_text("\n".join(['#include "entry.h"\n', *entry_points]))
+        aliases = Path(scratch, "aliases.ld")
+        aliases.write_text("".join(f'"{x.name}@VERS_1.0" = {x.name};\n' for x in declarations))
         command = [*compiler, "-shared", "-fPIC", "-O2", "-Wall", "-pthread", *flags, linking]
         command += [f"-I{folder}" for folder in folders]
-        sources = [*sorted(_SHIM.glob("*.c")), generated]
+        sources = [*sorted(_SHIM.glob("*.c")), generated, aliases]
         subprocess.run([*command, *sources, "-o", built, "-ldl"], check=True)
         built.replace(target)  # a running host may have the old one mapped
 

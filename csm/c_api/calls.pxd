@@ -15,6 +15,7 @@ cdef class Call:
 
 cdef class TFE_Op(Handle):
     cdef public list inputs
+    cdef public object device_error
     cdef Call call
 
     cpdef list execute(self, list inputs, room)

@@ -3,6 +3,7 @@ from typing import Any
 
 from csm.c_api.handles import Handle, Tensor, TF_Buffer
 from csm.dtypes import DType
+from csm.errors import Error
 from csm.saved_model.lifetime import Routine
 from csm.saved_model.specs import TensorSpec
 
@@ -20,6 +21,7 @@ class Call:
 
 class TFE_Op(Handle):
     inputs: list[Tensor]
+    device_error: Error | None
     def execute(self, inputs: list[Tensor], room: int | None) -> list[Tensor]: ...
 
 class Runner(Handle):

@@ -120,6 +120,8 @@ cpdef check_room(Py_ssize_t needed, room):
 
 def TFE_Execute(TFE_Op op, room=None):
     inputs, op.inputs = op.inputs, []
+    if op.device_error is not None:
+        raise op.device_error.with_traceback(None)
     return op.execute(inputs, room)
 
 

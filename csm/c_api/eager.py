@@ -7,8 +7,9 @@ import numpy as np
 
 from csm.c_api.attributes import implied_attrs
 from csm.c_api.calls import TFE_Op, check_room
+from csm.c_api.devices import absence_of
 from csm.c_api.handles import Handle, Tensor, copy_array
-from csm.c_api.settings import TFE_ContextOptions, check_device, options_of
+from csm.c_api.settings import TFE_ContextOptions, options_of
 from csm.dtypes import Array, DType
 from csm.errors import Error, from_exception, invalid, not_found, unimplemented
 from csm.forking import cached_property
@@ -119,11 +120,12 @@ def TFE_OpAddInputList(op: TFE_Op, handles: list[Tensor]) -> None:
 
 
 def TFE_OpSetDevice(op: TFE_Op, device: str) -> None:
-    check_device(device)
+    op.device_error = absence_of(device)
 
 
 def TFE_TensorHandleCopyToDevice(handle: Tensor, context: TFE_Context, device: str) -> Tensor:
-    check_device(device)
+    if error := absence_of(device):
+        raise error
     return handle.shared(as_handle=True)
 
 

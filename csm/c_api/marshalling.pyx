@@ -13,6 +13,7 @@ from csm.errors import invalid
 
 _LAYOUTS = {
     "unsigned char": "B",
+    "unsigned int": "I",
     "int64_t": "q",
     "uint64_t": "Q",
     "size_t": "N",
@@ -116,6 +117,10 @@ cdef class _Buffer(_Pointer):
         cdef TF_Buffer wrapper = TF_Buffer.__new__(TF_Buffer)
         wrapper.buffer, wrapper.is_the_hosts = <c.TF_Buffer*>pointer, True
         return wrapper
+
+    cdef void* address(self, value, owner) except NULL:
+        (<TF_Buffer?>value).is_the_hosts = True
+        return (<TF_Buffer>value).buffer
 
 
 cdef class _Tensor(_Pointer):

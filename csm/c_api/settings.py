@@ -5,13 +5,15 @@ import os
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from csm.c_api.handles import Handle
+from csm.c_api.devices import CPU
+from csm.c_api.handles import Handle, TF_Buffer
 from csm.errors import Error, invalid, not_found
+from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.views import view_of
 from csm.runtime.engine import Options, check_options
 
-CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+_JIT_ON, _JIT_OFF, _FULL_TRACE = 1, -1, 3
 Fact = TypeVar("Fact")
 
 
@@ -69,17 +71,29 @@ def timeout_in(run_options: bytes) -> float | None:
     return milliseconds / 1000 if milliseconds > 0 else None
 
 
-def check_device(name: str) -> None:
-    if name and not name.upper().removesuffix(":0").endswith("CPU"):
-        raise invalid(f"there is no device {name!r}, only {CPU}")
-
-
 def TF_SetConfig(options: _Configurable, proto: bytes) -> None:
     config = _read("ConfigProto", proto)
     if (threads := config.intra_op_parallelism_threads) > 0:
         options.settings.change(threads=threads)
     if (milliseconds := config.operation_timeout_in_ms) > 0:
         options.settings.change(timeout=milliseconds / 1000)
+
+
+def TF_CreateConfig(enable_xla: int, allow_growth: int, cpu_count: int) -> TF_Buffer:
+    return _buffer_of(
+        messages.ConfigProto(
+            device_count={"CPU": cpu_count},
+            inter_op_parallelism_threads=1,
+            gpu_options={"allow_growth": bool(allow_growth)},
+            graph_options={
+                "optimizer_options": {"global_jit_level": _JIT_ON if enable_xla else _JIT_OFF}
+            },
+        )
+    )
+
+
+def TF_CreateRunOptions(enable_full_trace: int) -> TF_Buffer:
+    return _buffer_of(messages.RunOptions(trace_level=_FULL_TRACE if enable_full_trace else 0))
 
 
 def TF_SetTarget(options: TF_SessionOptions, target: str) -> None:
@@ -145,6 +159,7 @@ def TF_DeviceListIncarnation(devices: TF_DeviceList, index: int) -> int:
 TF_NewSessionOptions = TF_SessionOptions
 TFE_NewContextOptions = TFE_ContextOptions
 TFE_ContextOptionsSetConfig = TF_SetConfig
+TF_EnableXLACompilation = TFE_ContextOptionsSetAsync
 TFE_ContextOptionsSetTfrt = TFE_ContextOptionsSetAsync
 TFE_ContextOptionsSetDevicePlacementPolicy = TFE_ContextOptionsSetAsync
 TFE_ContextListDevices = TF_SessionListDevices
@@ -155,6 +170,12 @@ def _of_device(index: int, fact: Fact) -> Fact:
     if index != 0:
         raise invalid(f"there is one device, so none has the index {index}")
     return fact
+
+
+def _buffer_of(message: Message) -> TF_Buffer:
+    buffer = TF_Buffer()
+    buffer.fill(message.SerializeToString())
+    return buffer
 
 
 def _read(type_name: str, proto: bytes) -> Message:

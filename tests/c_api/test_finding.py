@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import csm
+from csm.c_api.declarations import read_declarations
 from csm.cli import main
 from tests.c_api.conftest import HOSTS, ROOT, compile_c, config, run
 
@@ -69,6 +70,31 @@ def test_a_tensorflow_prefix(models, tmp_path):
     if shutil.which("pkg-config"):
         compile_c(HOSTS / "load_faults.c", program, *pkg_config(lib / "pkgconfig", "tensorflow"))
         assert run(program, models, "arithmetic", env={}) == "0\n"
+
+
+@pytest.mark.parametrize(
+    ("sonames", "version"),
+    [
+        (["libtensorflow.so.2"], "VERS_1.0"),
+        (["libtensorflow_framework.so.2", "libtensorflow.so.2"], "VERS_1.0"),
+        (["libtensorflow_framework.so.2"], "tensorflow"),
+        (["libcsm.so"], "tensorflow"),
+    ],
+)
+def test_a_program_that_was_linked_earlier(models, tmp_path, sonames, version):
+    """It is linked against stand-ins, which share the API's names among them and do nothing."""
+    names = [name for name in read_declarations(Path(csm.get_include())) if "TF" in name]
+    script, source = tmp_path / "versions.map", tmp_path / "stand_in.c"
+    script.write_text(f"{version} {{ global: TF*; local: *; }};")
+    for index, soname in enumerate(sonames):
+        source.write_text("".join(f"void {x}(void) {{}}" for x in names[index :: len(sonames)]))
+        linking = f"-Wl,-soname,{soname},--version-script={script}"
+        compile_c(source, tmp_path / soname, "-shared", "-fPIC", linking)
+    flags = [f"-I{csm.get_include()}", *[tmp_path / soname for soname in sonames]]
+    program = compile_c(HOSTS / "load_faults.c", tmp_path / "host", *flags)
+    assert main(["config", "--tensorflow-prefix", str(tmp_path / "prefix")]) == 0
+    env = {"LD_LIBRARY_PATH": tmp_path / "prefix/lib", "LD_BIND_NOW": "1"}
+    assert run(program, models, "arithmetic", "absent", env=env) == "0\n5\n"
 
 
 def test_a_real_tensorflow_is_not_overwritten(tmp_path, capsys):

@@ -1,6 +1,8 @@
 /* Uses only what TensorFlow's library has too. portable.txt is what it prints there. */
 
+#include <tensorflow/c/c_api_experimental.h>
 #include <tensorflow/c/eager/c_api.h>
+#include <tensorflow/core/platform/ctstring_internal.h>
 
 #include "check.h"
 
@@ -254,6 +256,42 @@ static void execute(TFE_Op* op, int room) {
   }
 }
 
+static void devices(TFE_Context* context, TFE_TensorHandle* x) {
+  const char* names[] = {
+      "", "/", "/job:localhost", "/job:*", "/job:worker", "/job:1a", "/job:localhost/replica:0",
+      "/replica:1", "/task:*/job:localhost", "/device:CPU", "/device:CPU:*", "/device:CPU:00",
+      "/device:CPU:1", "/device:CPU:", "/device:cpu:0", "/device:*", "/device:*:0", "/cpu:0",
+      "/CPU:*", "/cpu:0/", "/gpu:0", "/gpu:0/cpu:0", "/cpu:1/device:CPU", "/device:XLA_CPU:0",
+      "/job:worker/device:CPU:0", "/job:localhost/replica:0/task:0/cpu:0", "junk"};
+  for (size_t n = 0; n < sizeof names / sizeof *names; n++) {
+    TFE_Op* op = TFE_NewOp(context, "Size", status);
+    RUN_AFRESH(TFE_OpSetDevice(op, names[n], status));
+    printf("device '%s' -> %d, ", names[n], TF_GetCode(status));
+    TFE_OpAddInput(op, x, status);
+    execute(op, 1);
+    TFE_DeleteOp(op);
+  }
+  SHOW(TFE_DeleteTensorHandle(TFE_TensorHandleCopyToDevice(x, context, "CPU:0", status)));
+  SHOW(TFE_DeleteTensorHandle(TFE_TensorHandleCopyToDevice(x, context, "GPU:0", status)));
+}
+
+static void show_bytes(TF_Buffer* buffer) {
+  printf("bytes");
+  for (size_t n = 0; n < buffer->length; n++) printf(" %02x", ((const uint8_t*)buffer->data)[n]);
+  printf("\n");
+  TF_DeleteBuffer(buffer);
+}
+
+static void made_options(void) {
+  TF_SessionOptions* options = TF_NewSessionOptions();
+  TF_Buffer* config = TF_CreateConfig(0, 1, 300);
+  TF_EnableXLACompilation(options, 0);
+  SHOW(TF_SetConfig(options, config->data, config->length, status));
+  show_bytes(config), show_bytes(TF_CreateConfig(1, 0, 1));
+  show_bytes(TF_CreateRunOptions(0)), show_bytes(TF_CreateRunOptions(1));
+  TF_DeleteSessionOptions(options);
+}
+
 static void eager(void) {
   const float row[] = {3, 1, 2};
   TFE_ContextOptions* options = TFE_NewContextOptions();
@@ -280,6 +318,7 @@ static void eager(void) {
     execute(op, 1);
     TFE_DeleteOp(op);
   }
+  devices(context, x[0]);
   TFE_DeleteTensorHandle(x[0]), TF_DeleteTensor(tensor);
   TFE_DeleteContext(context), TFE_DeleteContextOptions(options);
 }
@@ -287,7 +326,7 @@ static void eager(void) {
 int main(int argc, char** argv) {
   models = argv[argc - 1];
   status = TF_NewStatus();
-  tensors(), v1_session(), v2_session(), imported_graph(), eager();
+  tensors(), v1_session(), v2_session(), imported_graph(), eager(), made_options();
   TF_DeleteStatus(status);
   return 0;
 }

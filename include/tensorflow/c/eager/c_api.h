@@ -70,6 +70,7 @@ CSM_API void TFE_Execute(TFE_Op* op, CSM_OUT_COUNTED(count) TFE_TensorHandle** r
 CSM_API void TFE_OpAddInput(TFE_Op* op, TFE_TensorHandle* input, TF_Status* status);
 CSM_API void TFE_OpAddInputList(TFE_Op* op, CSM_IN(count) TFE_TensorHandle** inputs, int count,
                                 TF_Status* status);
+/* The name may be partial. One that does not fit the CPU makes TFE_Execute fail. */
 CSM_API void TFE_OpSetDevice(TFE_Op* op, const char* device, TF_Status* status);
 CSM_API void TFE_OpSetAttrBool(TFE_Op* op, const char* name, unsigned char value);
 CSM_API void TFE_OpSetAttrInt(TFE_Op* op, const char* name, int64_t value);
