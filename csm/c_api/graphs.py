@@ -10,7 +10,7 @@ from weakref import ref
 from csm.c_api.handles import Handle, TF_Buffer
 from csm.dtypes import DType
 from csm.errors import Code, Error, failed_precondition, invalid, unimplemented
-from csm.forking import cached_property, new_lock
+from csm.forking import cached_property, delaying_fork, new_lock
 from csm.graph.importing import split_tensor_name
 from csm.ops.registry import Op, find_op
 from csm.ops.signature import Argument
@@ -45,6 +45,7 @@ class TF_Graph(Handle):
         self.operations: list[TF_Operation] = []
         self.by_name: dict[str, TF_Operation] = {}
         self.functions: dict[str, Message] = {}
+        self.op_defs: Sequence[Message] = ()
         self._readers: dict[str, list[TF_Input]] = defaultdict(list)
         self._indexed = 0
 
@@ -52,12 +53,13 @@ class TF_Graph(Handle):
     def graph_def(self) -> Message:
         return messages.GraphDef(versions={"producer": _PRODUCER})
 
-    def adopt(self, graph_def: Message) -> None:
+    def adopt(self, meta_graph: Message) -> None:
         """Stand for a loaded model's own GraphDef."""
         with self.lock:
             self.check_empty()
-            self.graph_def = graph_def
-            self._catch_up(graph_def.library.function)
+            self.graph_def = meta_graph.graph_def
+            self.op_defs = meta_graph.meta_info_def.stripped_op_list.op
+            self._catch_up(self.graph_def.library.function)
 
     def check_empty(self) -> None:
         if self.operations:
@@ -145,6 +147,13 @@ class TF_Operation(Handle):
     def output_types(self) -> list[int]:
         if function := self.graph.functions.get(self.node.op):
             return [argument.type for argument in function.signature.output_arg]
+        if find_op(self.node.op) is None:
+            with delaying_fork():
+                from csm.graph.absent_ops import output_dtypes
+
+            return list(
+                map(int, output_dtypes(self.node, self.graph.graph_def, self.graph.op_defs))
+            )
         return self.types_of(self.op.signature.outputs)
 
     def types_of(self, arguments: Sequence[Argument]) -> list[int]:

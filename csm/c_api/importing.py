@@ -6,6 +6,7 @@ from csm.c_api.graphs import Port, TF_Graph
 from csm.c_api.handles import Handle, TF_Buffer
 from csm.c_api.shapes import LAST_VERSION_WITHOUT_SCALARS
 from csm.errors import Error, invalid, not_found
+from csm.graph.absent_ops import is_listed
 from csm.graph.importing import import_graph, split_tensor_name
 from csm.ops.registry import find_op
 from csm.proto import messages
@@ -73,7 +74,7 @@ def TF_GraphImportGraphDef(
 
 def _check_ops(graph_def: Message, functions: set[str]) -> None:
     for name in sorted({node.op for node in graph_def.node} - functions):
-        if not (_LEFT_OUT.search(name) or find_op(name)):
+        if not (_LEFT_OUT.search(name) or find_op(name) or is_listed(name)):
             node = next(node.name for node in graph_def.node if node.op == name)
             raise not_found(f"node {node!r} has the op {name!r}, which csm does not know")
 

@@ -86,7 +86,7 @@ def TF_LoadSessionFromSavedModel(
     model = load(folder, tags, **options_of(options)._asdict())
     if meta_graph:
         meta_graph.fill(model.loaded.meta_graph.SerializeToString())
-    graph.adopt(model.loaded.meta_graph.graph_def)
+    graph.adopt(model.loaded.meta_graph)
     return TF_Session(graph, model, TF_SavedModel(model))
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from csm.dtypes import DType, Shape
-from csm.errors import Code, Error, invalid, not_found, unimplemented
+from csm.errors import Code, Error, invalid, not_found
+from csm.forking import delaying_fork
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, Tensor, argument_node, import_graph, split_tensor_name
 from csm.ops.attr_kinds import check_attr_kinds
@@ -11,17 +12,35 @@ from csm.ops.registry import find_op
 from csm.proto.messages import Message
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+# A graph that was once a function has these at its edges. They become an op and its type attribute.
+_FUNCTION_EDGES = {
+    **dict.fromkeys(("_Arg", "_DeviceArg"), ("Placeholder", "dtype")),
+    **dict.fromkeys(("_Retval", "_DeviceRetval"), ("Identity", "T")),
+}
 # Up to this version, a placeholder's empty shape meant an unknown one.
 _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
 class NamedGraph:
-    """A GraphDef's top-level graph, whose tensors are addressed as `node:port`."""
+    """A GraphDef's top-level graph, whose tensors are addressed as `node:port`.
 
-    def __init__(self, graph_def: Message, library: Library) -> None:
+    `op_defs` are the definitions that came with the graph, which tell of ops that csm lacks.
+    """
+
+    def __init__(
+        self, graph_def: Message, library: Library, op_defs: Sequence[Message] = ()
+    ) -> None:
         self.graph, self.numbers = import_graph(graph_def)
         self._library = library
+        self._graph_def = graph_def
+        self._op_defs = op_defs
         self._producer = graph_def.versions.producer
+        self._absent_dtypes: dict[int, list[DType]] = {}
+        for number, node in enumerate(self.graph.nodes):
+            if node.op in _FUNCTION_EDGES:
+                op_name, type_attr = _FUNCTION_EDGES[node.op]
+                attrs = {type_attr: node.attrs["T"]} if "T" in node.attrs else {}
+                self.graph.replace(number, Node(node.name, op_name, attrs, node.proto))
 
     def node(self, name: str) -> int:
         if name not in self.numbers:
@@ -40,12 +59,24 @@ class NamedGraph:
         if function := self._library.definitions.get(node.op):
             return [DType.from_proto(arg.type) for arg in function.signature.output_arg]
         if (op := find_op(node.op)) is None:
-            raise unimplemented(f"the op {node.op!r}, of node {node.name!r}, is not supported")
+            return self._dtypes_of_absent_op(number)
         try:
             check_attr_kinds(op, node.attrs)
+            # An attribute that csm does not know matters only if the node has to run.
+            return op.output_dtypes(op.defaults | node.attrs)
+        except KeyError as name:
+            raise invalid(f"{node.op} node {node.name!r}: attribute {name} is missing") from None
         except Error as error:
             raise error.within(f"{node.op} node {node.name!r}") from None
-        return op.output_dtypes(op.complete(node.attrs))
+
+    def _dtypes_of_absent_op(self, number: int) -> list[DType]:
+        with delaying_fork():
+            from csm.graph.absent_ops import output_dtypes
+
+        if number not in self._absent_dtypes:
+            node = self.graph.nodes[number].proto
+            self._absent_dtypes[number] = output_dtypes(node, self._graph_def, self._op_defs)
+        return self._absent_dtypes[number]
 
     def accepted(self, name: str) -> tuple[DType, Shape]:
         """What may be fed for a tensor."""

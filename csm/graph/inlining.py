@@ -1,13 +1,21 @@
 """Replace calls by the bodies of the functions that they call."""
 
+from typing import TYPE_CHECKING
+
 from csm import limits
 from csm.errors import Code, Error, invalid, unimplemented
+from csm.forking import delaying_fork
 from csm.graph.constants import Selectors, branch_taken
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, Tensor
 from csm.graph.internal import BODIES, FORWARD
 from csm.graph.tf1 import structure
+from csm.ops.registry import names_in
 from csm.proto.attrs import Attrs
+from csm.proto.messages import Message
+
+if TYPE_CHECKING:
+    from csm.graph.implementations import Implementations
 
 MAX_NODES = 2_000_000
 MAX_CALL_DEPTH = 200
@@ -52,7 +60,11 @@ def inline_calls(graph: Graph, library: Library) -> None:
     bodies: dict[str, Graph] = {}
     callers: dict[int, tuple[str, ...]] = {}
     sizes: dict[str, int] = {}
+    implementations = None
     while calls := _needed_calls(graph, library):
+        if any(_may_have_cpu_twin(library.definitions.get(name)) for _, name in calls):
+            implementations = implementations or _implementations(library)
+            calls = implementations.choose(graph, calls, callers)
         tensors: dict[Tensor, Tensor] = {}
         coming = _inlined_size([x for _, x in calls], library, sizes) if len(graph) > _LARGE else 0
         for call, name in calls:
@@ -69,6 +81,38 @@ def inline_calls(graph: Graph, library: Library) -> None:
             tensors |= {(call, port): result for port, result in enumerate(results)}
             callers |= dict.fromkeys(range(first, len(graph)), (*chain, name))
         graph.redirect(tensors)
+
+
+def expand_fused_ops(graph: Graph) -> None:
+    """Inline, as it were, the needed ops that an optimiser made of several."""
+    nodes, fused = graph.nodes, names_in("csm.ops.fused")
+    if not fused.isdisjoint([node.op for node in nodes]):
+        with delaying_fork():
+            from csm.graph.expanding import expand
+
+        for number in graph.needed():
+            if nodes[number].op in fused:
+                expand(graph, number)
+
+
+def implementation_of(name: str, library: Library) -> str:
+    """The function that runs when the host calls this one."""
+    if not _may_have_cpu_twin(library.definitions.get(name)):
+        return name
+    return _implementations(library).for_cpu(name) or name
+
+
+def _implementations(library: Library) -> "Implementations":
+    with delaying_fork():
+        from csm.graph.implementations import Implementations
+
+    return Implementations(library)
+
+
+def _may_have_cpu_twin(function: Message | None) -> bool:
+    if function is None or "api_implements" not in (attrs := function.attr):
+        return False
+    return "api_preferred_device" not in attrs or attrs["api_preferred_device"].s != b"CPU"
 
 
 def _inlined_size(names: list[str], library: Library, sizes: dict[str, int]) -> int:

@@ -178,6 +178,12 @@ def find_op(name: str) -> Op | None:
     return _OPS.get(name)
 
 
+@cache
+def names_in(package: str) -> frozenset[str]:
+    """The ops of a package's modules, none of which is imported for this."""
+    return frozenset(name for name, home in _homes().items() if home.startswith(f"{package}."))
+
+
 def all_ops() -> list[Op]:
     import pkgutil
 

@@ -9,7 +9,7 @@ from csm.errors import Code, Error, from_exception, invalid, unimplemented
 from csm.graph.constants import with_constants
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library
-from csm.graph.inlining import MAX_NODES, inline_calls
+from csm.graph.inlining import MAX_NODES, expand_fused_ops, inline_calls
 from csm.graph.internal import ABSENT, BODIES, FORWARD, MAX_NESTING, VALUE
 from csm.graph.tf1 import structure
 from csm.limits import poll
@@ -95,6 +95,7 @@ class Compiler:
             raise Error(Code.RESOURCE_EXHAUSTED, problem)
         graph = structure(graph)
         inline_calls(graph, self.library)
+        expand_fused_ops(graph)
         self._depth += 1
         try:
             return _Translation(self, graph, arguments)

@@ -14,6 +14,8 @@ from csm.ops.file_gate import AnyPath
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.runtime.engine import Options, check_options
+from csm.saved_model.default_saver import with_default_saver
+from csm.saved_model.graph_mode import lacks_saver
 from csm.saved_model.loading import Loaded
 
 
@@ -29,7 +31,10 @@ def _load(source: Any, checkpoint: AnyPath | None, options: Options) -> Loaded:
         graph = read_graph(file)
     else:
         file, graph = None, parse_graph(_bytes_of(source), "the graph")
-    loaded = Loaded(_as_meta_graph(graph), None, options)
+    meta_graph = _as_meta_graph(graph)
+    if lacks_saver(meta_graph):
+        meta_graph = with_default_saver(meta_graph)
+    loaded = Loaded(meta_graph, None, options)
     loaded.session.graph  # noqa: B018 - a graph whose edges lead nowhere fails to load
     has_saver = bool(loaded.meta_graph.saver_def.restore_op_name)
     if checkpoint is not None and not has_saver:

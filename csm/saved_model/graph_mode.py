@@ -4,6 +4,7 @@ from functools import partial
 
 from csm.dtypes import DType
 from csm.errors import failed_precondition, invalid
+from csm.graph.importing import split_tensor_name
 from csm.proto.messages import Message
 from csm.proto.tensors import decode_shape
 from csm.proto.views import view_of
@@ -25,6 +26,19 @@ def asset_definitions(meta_graph: Message) -> list[Message]:
     parse = partial(view_of, "AssetFileDef", source="an asset's definition")
     packed = collection(meta_graph, "saved_model_assets", "any_list")
     return meta_graph.asset_file_def[:] or [parse(item.value) for item in packed]
+
+
+def variable_definitions(meta_graph: Message, name: str) -> dict[str, Message]:
+    """A collection's variables, by node."""
+    source = f"a variable in the collection {name!r}"
+    listed = [view_of("VariableDef", x, source) for x in collection(meta_graph, name, "bytes_list")]
+    return {split_tensor_name(each.variable_name)[0]: each for each in listed}
+
+
+def lacks_saver(meta_graph: Message) -> bool:
+    """Whether it lists variables, and has nothing that restores them."""
+    has_own_way = meta_graph.saver_def.restore_op_name or meta_graph.object_graph_def.nodes
+    return not has_own_way and "variables" in meta_graph.collection_def
 
 
 def init_ops(meta_graph: Message) -> list[str]:

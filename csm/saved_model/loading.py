@@ -28,7 +28,7 @@ from csm.saved_model.formats import refuse_lfs_pointer
 from csm.saved_model.lifetime import Lifetime
 from csm.saved_model.objects import Objects
 from csm.saved_model.signatures import Signature
-from csm.saved_model.source import Source
+from csm.saved_model.source import HUB_MARKER, Source
 from csm.saved_model.state import StateMap, has_state, map_state, restore
 from csm.saved_model.structures import flat_specs
 
@@ -69,7 +69,8 @@ class Loaded:
 
         parts = self.meta_graph, self.assets, self.engine, self.objects, self.state.variables
         overrides = partial(_overrides, *parts)
-        return Session(self.meta_graph.graph_def, self.engine, self.lifetime, overrides)
+        op_defs = self.meta_graph.meta_info_def.stripped_op_list.op
+        return Session(self.meta_graph.graph_def, self.engine, self.lifetime, overrides, op_defs)
 
     @property
     def state_has_changed(self) -> bool:
@@ -81,12 +82,17 @@ class Loaded:
         self._restore_state(self.source)
         if self.objects:
             self.objects.initialize_resources()
-        else:
-            for target in graph_mode.init_ops(self.meta_graph):
-                self.session.run_once({}, [target], self._context())
+        elif targets := self.set_up_targets():
+            self.session.run_once({}, targets, self._context())
         self._budget.poll()
         self._budget.lift()
         self._edits_when_loaded = self.engine.environment.resources.edits.count
+
+    def set_up_targets(self) -> list[str]:
+        with delaying_fork():
+            from csm.saved_model.set_up import set_up_targets
+
+        return set_up_targets(self.meta_graph, self.session, self.engine.library)
 
     def run_saver(self, checkpoint: Checkpoint) -> None:
         for file in checkpoint.files:
@@ -211,7 +217,13 @@ def load_model(path: AnyPath, tags: str | Iterable[str] | None, options: Options
     budget, location = Budget(options.timeout, options.memory_limit), reading.locate(path)
     with reading.opened(location, budget) as folder, Limits(options.timeout, options.memory_limit):
         source = Source(location, folder, budget)
-        loaded = Loaded(reading.choose_meta_graph(source.saved_model, tags), source, options)
+        meta_graph = reading.choose_meta_graph(source.saved_model, tags)
+        if graph_mode.lacks_saver(meta_graph) and _should_have_weights(folder):
+            with delaying_fork():
+                from csm.saved_model.default_saver import with_default_saver
+
+            meta_graph = with_default_saver(meta_graph)
+        loaded = Loaded(meta_graph, source, options)
         loaded.restore_model()
     return loaded
 
@@ -221,6 +233,12 @@ def read_source(path: AnyPath) -> Source:
     budget, location = Budget(), reading.locate(path)
     with reading.opened(location, budget) as folder:
         return Source(location, folder, budget)
+
+
+def _should_have_weights(folder: Path) -> bool:
+    """Without a Saver or a checkpoint, a model may be one that initialises its own variables."""
+    index = index_path(str(folder / reading.CHECKPOINT_PREFIX))
+    return os.path.lexists(index) or os.path.lexists(folder / HUB_MARKER)
 
 
 def _gate(folder: Path, files: FileGate, file: Path) -> Path:

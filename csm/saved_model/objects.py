@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from weakref import WeakValueDictionary
 from csm.collector import CollectorPaused
 from csm.dtypes import Array, DType, box
 from csm.errors import Code, Error, failed_precondition, unimplemented
-from csm.forking import cached_property
+from csm.forking import cached_property, delaying_fork
 from csm.ops.resources import Variable
 from csm.proto.messages import Message
 from csm.proto.tensors import decode_shape, decode_tensor
@@ -123,7 +124,7 @@ class Objects:
 
     def program(self, name: str) -> Program:
         """A trace's function, checked against its description. Nothing is revived or run."""
-        trace, program = self.trace(name), self._engine.toolchain.program(name)
+        trace, program = self.trace(name), self._engine.toolchain.program(self._body_of(name))
         counts = len(trace.input_specs) + len(self.captures(name)), len(flat_specs(trace.outputs))
         pairs = zip(trace.input_specs, program.arguments, strict=False)
         if counts != (len(program.arguments), len(program.results)) or any(
@@ -159,8 +160,11 @@ class Objects:
                 self.tree.children(number).get("_initialize") if kind == "resource" else None
             )
             if initializer is not None:
-                try:
+                # TensorFlow makes a resource only for a function that captures it. Up to 2.8, it
+                # saved a loaded TF1 model's set-up as a resource that cannot be made.
+                with suppress(Error):
                     self.value(number)
+                try:
                     self.call(initializer, "_initialize")
                 except Error as error:
                     self.excuse(number, error)
@@ -190,6 +194,16 @@ class Objects:
     @cached_property
     def _constants(self) -> dict[str, Message]:
         return {node.name: node for node in self._meta_graph.graph_def.node if node.op == "Const"}
+
+    def _body_of(self, name: str) -> str:
+        """A signature's wrapper copies the attributes of its function, but implements nothing."""
+        with delaying_fork():
+            from csm.graph.inlining import implementation_of
+
+        if (chosen := implementation_of(name, self._engine.library)) == name:
+            return name
+        wrappers = [self.tree.node(n).bare_concrete_function for n in self.signatures.values()]
+        return name if any(x.concrete_function_name == name for x in wrappers) else chosen
 
     def _saved_function(self, name: str) -> Message:
         saved = self._meta_graph.object_graph_def.concrete_functions

@@ -135,14 +135,15 @@ def tags_of(meta_graph: Message) -> frozenset[str]:
 
 
 def choose_meta_graph(saved_model: Message, tags: str | Iterable[str] | None) -> Message:
-    """With no tags given: the only MetaGraph, or else the one tagged exactly `serve`."""
+    """With no tags given: the only MetaGraph, the one tagged just `serve`, or the untagged one."""
     meta_graphs = saved_model.meta_graphs
     if tags is None and len(meta_graphs) == 1:
         return meta_graphs[0]
     wanted = _tag_set("serve" if tags is None else tags)
-    for meta_graph in meta_graphs:
-        if tags_of(meta_graph) == wanted:
-            return meta_graph
+    for acceptable in (wanted, set()) if tags is None else (wanted,):
+        for meta_graph in meta_graphs:
+            if tags_of(meta_graph) == acceptable:
+                return meta_graph
     offered = listing(",".join(sorted(tags_of(meta_graph))) for meta_graph in meta_graphs)
     asked = ",".join(sorted(wanted))
     raise not_found(f"no MetaGraph has the tags {asked!r}; the tag sets are {offered}")

@@ -33,8 +33,10 @@ class Session:
         engine: Engine,
         lifetime: Lifetime,
         overrides: Callable[[NamedGraph], Mapping[str, object]] = lambda _: {},
+        op_defs: Sequence[Message] = (),
     ) -> None:
         self._graph_def = graph_def
+        self._op_defs = op_defs
         self._engine = engine
         self._lifetime = lifetime
         self._find_overrides = overrides
@@ -43,7 +45,7 @@ class Session:
 
     @cached_property
     def graph(self) -> NamedGraph:
-        return NamedGraph(self._graph_def, self._engine.library)
+        return NamedGraph(self._graph_def, self._engine.library, self._op_defs)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -94,9 +96,11 @@ class Session:
 
     def unfed(self, feeds: Names, fetches: Names) -> set[str]:
         """The placeholders that the fetches need and nothing supplies."""
-        graph = self.graph.cut(feeds, fetches, ())
-        nodes = [graph.nodes[number] for number in graph.needed()]
-        return {node.name for node in nodes if node.op in ("Placeholder", "PlaceholderV2")}
+        return _placeholders(self.graph.cut(feeds, fetches, ()))
+
+    def lacks_feeds(self, target: str) -> bool:
+        """Whether it needs a placeholder other than an asset's."""
+        return bool(_placeholders(self.graph.cut(list(self._overrides), (), [target])))
 
     def _feed(self, name: str, value: Any) -> Array:
         try:
@@ -132,6 +136,11 @@ class Session:
                 raise Error(capture.code, capture.message)
         toolchain = self._engine.toolchain
         return toolchain.executable(toolchain.program(graph), list(captures.values()))
+
+
+def _placeholders(graph: Graph) -> set[str]:
+    nodes = [graph.nodes[number] for number in graph.needed()]
+    return {node.name for node in nodes if node.op in ("Placeholder", "PlaceholderV2")}
 
 
 def _names(given: str | Iterable[str], role: str) -> Names:

@@ -25,6 +25,8 @@ from csm.saved_model.reading import (
 )
 
 KERAS_METADATA = "keras_metadata.pb"
+# By this file, tensorflow_hub knows a module in its TF1 format.
+HUB_MARKER = "tfhub_module.pb"
 _SIDE_FOLDERS = ("assets", "assets.extra", "debug")
 # Of what only `save` needs, this much is held. The rest waits on the disk, and must not change.
 _SPARE_BYTES = 8 << 20
@@ -128,7 +130,7 @@ class Source:
 
     @cached_property
     def _side_files(self) -> list[Path]:
-        files = [self.folder / KERAS_METADATA]
+        files = [self.folder / KERAS_METADATA, self.folder / HUB_MARKER]
         for side in _SIDE_FOLDERS:
             top = self.folder / side
             # A link to a large tree elsewhere is not worth walking.

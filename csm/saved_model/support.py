@@ -12,7 +12,6 @@ from csm.graph.inlining import body_names, inline_calls
 from csm.graph.internal import BODIES
 from csm.graph.tf1 import structure
 from csm.ops.registry import find_op
-from csm.saved_model import graph_mode
 from csm.saved_model.graph_signatures import GraphSignature
 from csm.saved_model.loading import Loaded
 from csm.saved_model.objects import Objects
@@ -68,7 +67,7 @@ class Assessor:
         if self._loaded.objects:
             return Verdict.of_all(map(self._of_set_up, range(len(self._objects.kinds))))
         meta_graph = self._loaded.meta_graph
-        targets = graph_mode.init_ops(meta_graph)
+        targets = self._loaded.set_up_targets()
         if self._loaded.saver_has_work():
             targets.insert(0, meta_graph.saver_def.restore_op_name)
         return Verdict.of_all(self._of_cut([], [], [target]) for target in targets)

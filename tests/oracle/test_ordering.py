@@ -2,8 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
+from csm.ops.context import Site
+from csm.ops.registry import find_op
 from tests.oracle.edges import edges
+from tests.oracle.lockstep import COMPARED
 from tests.oracle.samples import FLOATS, INDICES, SIGNED, UNSIGNED, random_shape, sample
 
 REAL = FLOATS + SIGNED + UNSIGNED
@@ -51,6 +55,18 @@ def test_bucketize(ops, rng):
     ops.Bucketize(input=edges(), boundaries=[0.0, 1.5])
     ops.Bucketize(input=np.float64([0.1, 0.7]), boundaries=[0.1, 0.7])
     ops.Bucketize(input=np.int64([2**25 - 1]), boundaries=[2.0**25])
+
+
+def test_boosted_trees_bucketize(ops, rng):
+    """TensorFlow has dropped its kernel, which was a LowerBound that stops at the last bucket."""
+    features = [sample(rng, (9,)), edges(), sample(rng, (4, 1)), sample(rng, (3,)), edges()[:0]]
+    boundaries = [np.float32(x) for x in ([-1, 0, 0, 2.5], [0, 1.5], [0.5], [], [1])]
+    op = find_op("BoostedTreesBucketize")
+    buckets = op.bind({"num_features": 5}, Site(op.name))(ops.context, [*features, *boundaries])
+    for ours, values, limits in zip(buckets, features, boundaries, strict=True):
+        places = tf.searchsorted(limits, values.ravel()).numpy()
+        np.testing.assert_array_equal(ours, places.clip(0, max(len(limits) - 1, 0)), strict=True)
+    COMPARED.add(op.name)
 
 
 def test_histogram(ops, rng):

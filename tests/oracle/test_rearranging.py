@@ -92,6 +92,13 @@ def test_index_arithmetic(ops, rng):
             ops.ConcatOffset(concat_dim=near(rng, -2, 2), shape=[first, other, first])
 
 
+def test_broadcasting_negative_sizes(ops):
+    shapes = [1, 6, -1], [3, 1, 1, 1], [-1], [-2], [5], [0], []
+    for first in shapes:
+        for other in shapes:
+            ops.BroadcastArgs(s0=np.int32(first), s1=np.int32(other))
+
+
 def test_diagonals(ops, rng):
     for x in tensors(rng, 40, dtypes=(np.float32, np.int64, np.complex64)):
         ops.Diag(diagonal=x)

@@ -25,7 +25,12 @@ def comparable(default):
     return str(np.float32(default)) if isinstance(default, float) else default
 
 
-@pytest.mark.parametrize("op", all_ops(), ids=lambda op: op.name)
+# TensorFlow.js's converter writes these, and TensorFlow has no definition of them.
+JAVASCRIPT = ("Prelu", "FusedDepthwiseConv2dNative")
+OPS = [op for op in all_ops() if op.name not in JAVASCRIPT]
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 def test_definition_matches_tensorflow(op):
     definition = their_definition(op.name)
     assert [ours(arg) for arg in op.signature.inputs] == list(map(theirs, definition.input_arg))

@@ -16,7 +16,7 @@ from csm.ops.facts import (
     unchanged,
     with_size,
 )
-from csm.ops.operands import require_rank, scalar_of, sizes, sizes_of
+from csm.ops.operands import integers, require_rank, scalar_of, sizes, sizes_of
 from csm.ops.registry import op
 
 
@@ -66,7 +66,9 @@ def _longer(first: Fact, second: Fact) -> Shape:
 
 @op("BroadcastArgs(s0: T=int32, s1: T) -> r0: T", shape=_longer)
 def broadcast_arguments(first: Array, second: Array) -> Array:
-    return np.array(broadcast_shapes(sizes(first, "s0"), sizes(second, "s1")), first.dtype)
+    """A negative size, such as the -1 of an unknown one, broadcasts as any other does."""
+    shapes = integers(first, "s0"), integers(second, "s1")
+    return np.array(broadcast_shapes(*shapes), first.dtype)
 
 
 @op("BroadcastGradientArgs(s0: T=int32, s1: T) -> r0: T, r1: T", shape=lambda *_: [(None,)] * 2)

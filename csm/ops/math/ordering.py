@@ -153,6 +153,31 @@ def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Any:
     return np.array(boundaries, np.float32).searchsorted(values, "right").astype(np.int32)
 
 
+def _bucket_shapes(features: list[Any], boundaries: list[Any]) -> list[Shape]:
+    for values, edges in zip(features, boundaries, strict=True):
+        require_min_rank(values.shape, 1, "a feature")
+        with_rank(edges.shape, 1, "its boundaries")
+    return [(None if x.shape is None else x.shape[0],) for x in features]
+
+
+@op(
+    "BoostedTreesBucketize(float_values: num_features*float32,"
+    " bucket_boundaries: num_features*float32) -> buckets: num_features*int32",
+    shape=_bucket_shapes,
+)
+def bucketize_features(features: list[Array], boundaries: list[Array]) -> list[Array]:
+    """The first boundary that is no less than each value, or else the last one."""
+    _bucket_shapes(features, boundaries)
+    buckets = []
+    for values, edges in zip(features, boundaries, strict=True):
+        if values.size < len(values):
+            raise invalid(f"a feature of {len(values)} rows has no values")
+        row = values.reshape(1, -1)[:, : len(values)]
+        places = np.asarray(search_rows(_as_rows(edges[None]), _as_rows(row), False), np.int32)
+        buckets.append(np.minimum(places.reshape(-1), max(len(edges) - 1, 0)))
+    return buckets
+
+
 def _histogram_shape(_: object, value_range: Fact | Array, nbins: Fact | Array) -> Shape:
     common_shape(value_range.shape, (2,))
     count = integer(nbins, "nbins")
