@@ -1,5 +1,6 @@
 # Each target sets up what it needs, from nothing but Python and a C compiler.
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
 VENV ?= .venv
 ORACLE ?= .venv-oracle
 PEERS ?= .venv-peers
@@ -9,7 +10,7 @@ SOURCES := setup.py pyproject.toml $(wildcard protos/*.proto) \
 	$(shell find csm include -name '*.pyx' -o -name '*.pxd' -o -name '*.c' -o -name '*.h')
 SOURCES += $(wildcard $(patsubst %.pxd,%.py,$(filter %.pxd,$(SOURCES))))
 
-.PHONY: build demo test lint test-oracle test-cross test-install fuzz sanitize race bench bench-compare clean
+.PHONY: build demo test lint test-oracle test-lowest test-cross test-install fuzz sanitize race bench bench-compare clean
 
 build: $(VENV)/.built
 
@@ -43,6 +44,14 @@ test-cross: $(VENV)/.build-tools
 	$(call COPY_TO,build/wide) && cp -a csm build/wide
 	cd build/wide && tests/cross/wide.sh $(abspath $(BIN))/python
 	cd build/wide && $(abspath $(BIN))/python -m pytest -q $(KERNEL_TESTS)
+
+# The lowest releases have wheels only for the oldest Python.
+test-lowest: | $(BIN)/python
+	$(BIN)/pip install -q uv
+	$(call COPY_TO,build/lowest)
+	cd build/lowest && $(abspath $(BIN))/uv venv -q --clear --python $(OLDEST_PYTHON)
+	cd build/lowest && $(abspath $(BIN))/uv pip install -q --python .venv --resolution lowest-direct -e '.[test]'
+	cd build/lowest && .venv/bin/python -m pytest -q $(OPTIONS)
 
 test-install:
 	tests/install.sh $(PYTHON)

@@ -24,7 +24,9 @@ def test_a_key_comes_before_the_keys_that_it_begins():
 
 
 def test_integer_keys_ascend():
-    function = messages.FunctionDef(arg_attr={256: {}, 1: {}, 0: {}, 129: {}})
+    function = messages.FunctionDef()
+    for key in (256, 1, 0, 129):
+        function.arg_attr.get_or_create(key)
     keys = [b"\x08\x00", b"\x08\x01", b"\x08\x81\x01", b"\x08\x80\x02"]
     assert canonical_bytes(function) == b"".join(entry(7, key, b"") for key in keys)
     ids = [1, 256, 2**63]
@@ -79,16 +81,15 @@ def outcome(function, *arguments):
 
 
 def test_skipping_the_parse_never_changes_the_result():
+    value = messages.AttrValue
     attrs = {
         "T": {"type": 1},
         "Tin": {"list": {"type": [1, 3], "f": [0.5], "b": [True], "i": [-1, 300]}},
-        "f": {"func": {"name": "é", "attr": {"b": {"f": 0.0}, "a": {"b": False}}}},
+        "f": {"func": {"name": "é", "attr": {"b": value(f=0.0), "a": value(b=False)}}},
         "value": {"tensor": {"double_val": [1.0], "uint32_val": [7], "int_val": [-2]}},
     }
-    function = messages.FunctionDef(
-        node_def=[{"name": "n", "input": ["a", ""], "attr": attrs}],
-        resource_arg_unique_id={1: 0, 2: 5},
-    )
+    node = {"name": "n", "input": ["a", ""], "attr": {k: value(**v) for k, v in attrs.items()}}
+    function = messages.FunctionDef(node_def=[node], resource_arg_unique_id={1: 0, 2: 5})
     original, rng = function.SerializeToString(deterministic=True), random.Random(0)
 
     def by_parsing(data):

@@ -71,14 +71,16 @@ def test_what_occurs_again_replaces_merges_or_displaces():
     for parts, sizes in [((first, second), [1, -2]), ((first, {"i": 3}, second), [-2])]:
         view = assert_reads_as_protobuf_does(encoded("AttrValue", *parts), "AttrValue")
         assert ([dim.size for dim in view.shape.dim], view.i) == (sizes, 0)
-    nodes = [{"name": "a", "attr": {"n": {"i": 1}}}, {"name": "é", "attr": {"n": {"f": 0.1}}}]
+    values = {"a": messages.AttrValue(i=1), "é": messages.AttrValue(f=0.1)}
+    nodes = [{"name": name, "attr": {"n": value}} for name, value in values.items()]
     view = assert_reads_as_protobuf_does(encoded("NodeDef", *nodes), "NodeDef")
     assert (view.name, view.attr["n"].WhichOneof("value"), view.attr["absent"].s) == ("é", "f", b"")
 
 
 def test_a_map_s_last_entry_counts_even_with_an_unknown_field():
     entry = b"\x0a\x01n" + b"\x12\x02\x18\x02" + b"\x58\x00"
-    data = encoded("NodeDef", {"attr": {"n": {"i": 1}}}) + bytes([0x2A, len(entry)]) + entry
+    data = encoded("NodeDef", {"attr": {"n": messages.AttrValue(i=1)}})
+    data += bytes([0x2A, len(entry)]) + entry
     assert assert_reads_as_protobuf_does(data, "NodeDef").attr["n"].i == 2
 
 

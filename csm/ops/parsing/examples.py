@@ -126,7 +126,8 @@ def parse_single_example(
 def decode_json_example(documents: Array) -> Array:
     """The records hold what TensorFlow's do, though not in the same bytes."""
     with delaying_fork():
-        from google.protobuf import json_format
+        # An old json_format imports descriptor_pb2 when it first meets a map.
+        from google.protobuf import descriptor_pb2, json_format  # noqa: F401
 
     def convert(document: bytes) -> bytes:
         example = json_format.Parse(document, messages.Example())
