@@ -112,6 +112,6 @@ $(PEERS)/.ready: asv_bench/race/requirements.txt
 	$(PEERS)/bin/pip uninstall -qy openvino-telemetry
 	touch $@
 
-asv_bench/models/.exported: asv_bench/race/export.py asv_bench/race/models.py $(PEERS)/.ready
+asv_bench/models/.exported: asv_bench/race/export.py asv_bench/race/models.py asv_bench/race/loops.py $(PEERS)/.ready
 	$(PEERS)/bin/python $< asv_bench/models
 	touch $@

@@ -3,7 +3,7 @@
     python export.py OUT [NAME...]
 
 Each OUT/NAME gets model/ and inputs.npz. A raced one also gets expected.npy and, where conversion
-works, model.onnx and model.tflite.
+works, model.onnx and model.tflite. Without names, OUT/loops gets the model of `loops.py` too.
 """
 
 import subprocess
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import keras
+import loops
 import numpy as np
 import tensorflow as tf
 from models import RACED, TRACKED
@@ -46,6 +47,8 @@ def convert(folder: Path) -> None:
 
 
 def main() -> None:
+    if not sys.argv[2:]:
+        loops.export(f"{sys.argv[1]}/loops/model")
     for name in sys.argv[2:] or RACED | TRACKED:
         keras.utils.set_random_seed(0)
         folder, (model, x) = Path(sys.argv[1], name), (RACED | TRACKED)[name]()
