@@ -19,9 +19,13 @@ def cpu_quotas(root: Path, membership: Path) -> Iterator[float]:
                 yield int(quota) / int(period)
 
 
+def machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def usable_memory(root: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
     """The machine's memory in bytes, or less if a cgroup allows less."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    limits = [machine_memory()]
     for folder, version in _groups("memory", root, membership):
         file = "memory.limit_in_bytes" if version == 1 else "memory.max"
         with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-PHYSICAL_MEMORY: int
+USABLE_MEMORY: int
 
 class Limits:
     def __init__(self, seconds: float | None = None, memory: int | None = None) -> None: ...

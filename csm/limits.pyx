@@ -56,7 +56,7 @@ cdef enum:
     OVERTIME_SECONDS = 1
 
 # As much of it as this process may have, which in a container is not all.
-PHYSICAL_MEMORY = usable_memory()
+USABLE_MEMORY = usable_memory()
 
 cdef object _innermost = ContextVar("limits", default=None)
 cdef PyDataMemAllocator _system = (
@@ -94,7 +94,7 @@ cdef class Limits:
         self.meter.handler.allocator = PyDataMemAllocator(
             self.meter, _allocate, _allocate_zeros, _reallocate, _release
         )
-        self.meter.room = PHYSICAL_MEMORY if memory is None else min(memory, 1 << 62)
+        self.meter.room = USABLE_MEMORY if memory is None else min(memory, 1 << 62)
         self.meter.room += SPARE_BYTES
         self.meter.deadline = (
             INFINITY if seconds is None else coarse_clock() + seconds + OVERTIME_SECONDS

@@ -34,7 +34,7 @@ def test_the_tightest_limit_holds(tmp_path, membership, files, expected):
 
 
 def test_loading_is_held_to_it_by_default(models, monkeypatch):
-    assert usable_memory() == limits.PHYSICAL_MEMORY
-    monkeypatch.setattr(limits, "PHYSICAL_MEMORY", 1000)
+    assert usable_memory() == limits.USABLE_MEMORY
+    monkeypatch.setattr(limits, "USABLE_MEMORY", 1000)
     with refused("RESOURCE_EXHAUSTED", "the limit is 1000"):
         csm.load(models / "counter")

@@ -1,4 +1,4 @@
-# cython: cdivision=True, boundscheck=False, wraparound=False
+# cython: cdivision=True, boundscheck=False
 """Float32 convolution, as a product that finds its rows through a table of pointers."""
 
 cimport numpy as cnp
@@ -22,7 +22,7 @@ cdef enum:
 
 
 cdef class Convolution(Product):
-    """Over a channels-last image with three spatial axes. Padding is a pointer to zeros.
+    """Over a channels-last image with up to three spatial axes. Padding is a pointer to zeros.
 
     The filter, [taps, channels of a group, filters], is contiguous or packed group by group.
     """
@@ -38,9 +38,11 @@ cdef class Convolution(Product):
     cdef cnp.ndarray zeros, tap_offsets
 
     def __init__(self, *, image_shape, window, filters, groups, packed, finish, threads):
-        self.image, self.channels = image_shape[1:4], image_shape[4]
-        self.sizes, self.strides, self.dilations = window.sizes, window.strides, window.dilations
-        self.before, self.output = window.before, window.output
+        flat = (1,) * (5 - len(image_shape))
+        self.image, self.channels = flat + image_shape[1:-1], image_shape[-1]
+        self.sizes, self.strides = flat + window.sizes, flat + window.strides
+        self.dilations, self.output = flat + window.dilations, flat + window.output
+        self.before = (0,) * len(flat) + window.before
         for axis in range(3):
             self.room[axis] = self.image[axis] - 1 - (self.sizes[axis] - 1) * self.dilations[axis]
         joins_pixels = self.channels < SHALLOW_CHANNELS and groups == self.dilations[2] == 1

@@ -3,19 +3,20 @@
 import math
 from typing import NamedTuple
 
-# The microkernels read whole vectors of the scales and biases.
+# The microkernels read whole vectors of the terms.
 CHANNEL_PADDING = 16
+MOST_STEPS = 8
 
 
 class Finish(NamedTuple):
-    """clamp(sum * scale + bias + residual).
+    """Steps that are applied to each sum in turn, each rounded as if it ran alone, then a clamp.
 
-    Operand 3 holds a bias for each channel, after as many scales if `scaled`, then
-    `CHANNEL_PADDING` floats. Operand 4 is the residual, laid out like the output.
+    "add" and "multiply" each take the next row of operand 3, which has a term for each channel. Its
+    rows are `term_step` floats apart, and `CHANNEL_PADDING` floats follow them. "residual" adds
+    operand 4, which is laid out like the output.
     """
 
-    scaled: bool = False
-    biased: bool = False
-    residual: bool = False
+    steps: tuple[str, ...] = ()
+    term_step: int = 0
     lowest: float = -math.inf
     highest: float = math.inf

@@ -1,27 +1,28 @@
-from csm.native.isa cimport Epilogue
+from csm.native.isa cimport CSM_ADD, CSM_ADD_RESIDUAL, CSM_MULTIPLY, Epilogue
 
 
 cdef struct Finish:
-    bint scaled, biased, residual
-    float lowest, highest
+    Epilogue epilogue  # without its pointers
+    bint has_residual
 
 
 cdef inline Finish finish_of(given) except *:
-    cdef Finish finish
-    finish.scaled, finish.biased, finish.residual, finish.lowest, finish.highest = given
-    return finish
+    codes = {"add": CSM_ADD, "multiply": CSM_MULTIPLY, "residual": CSM_ADD_RESIDUAL}
+    cdef unsigned steps = 0
+    for step in reversed(given.steps):
+        steps = steps << 2 | codes[step]
+    return Finish(
+        Epilogue(steps, NULL, given.term_step, NULL, given.lowest, given.highest),
+        "residual" in given.steps,
+    )
 
 
 cdef inline Epilogue epilogue_at(
-    const Finish* finish, char** operands, Py_ssize_t channels, Py_ssize_t channel,
-    Py_ssize_t offset,
+    const Finish* finish, char** operands, Py_ssize_t channel, Py_ssize_t offset
 ) noexcept nogil:
-    """The epilogue for the output element at `offset`, which is in `channel` of `channels`."""
-    cdef Epilogue epilogue = Epilogue(NULL, NULL, NULL, finish.lowest, finish.highest)
-    if finish.scaled:
-        epilogue.scale = <float*>operands[3] + channel
-    if finish.biased:
-        epilogue.bias = <float*>operands[3] + channels * finish.scaled + channel
-    if finish.residual:
+    """The epilogue for the output element at `offset`, which is in `channel`."""
+    cdef Epilogue epilogue = finish.epilogue
+    epilogue.terms = <float*>operands[3] + channel
+    if finish.has_residual:
         epilogue.residual = <float*>operands[4] + offset
     return epilogue

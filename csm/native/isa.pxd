@@ -1,7 +1,11 @@
 cdef extern from "micro/microkernels.h" nogil:
+    enum:
+        CSM_ADD, CSM_MULTIPLY, CSM_ADD_RESIDUAL
+
     ctypedef struct Epilogue "csm_epilogue":
-        const float* scale
-        const float* bias
+        unsigned steps
+        const float* terms
+        Py_ssize_t term_step
         const float* residual
         float lowest, highest
 
@@ -31,10 +35,10 @@ cdef extern from "micro/microkernels.h" nogil:
         Py_ssize_t weights_row_step
         float* out
         Epilogue epilogue
+        float floor
         bint pads_first, pads_last
 
     ctypedef struct WinogradJob "csm_winograd":
-        int size
         Py_ssize_t channels
         float* points
         Py_ssize_t point_step
@@ -58,6 +62,7 @@ cdef extern from "micro/microkernels.h" nogil:
         void filter_to_points(const WinogradJob*) noexcept nogil
         void image_to_points(const WinogradJob*) noexcept nogil
         void points_to_image(const WinogradJob*) noexcept nogil
+        int suspect_windows(const WinogradJob*, float) noexcept nogil
         void transpose(
             float*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t
         ) noexcept nogil

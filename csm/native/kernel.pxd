@@ -26,8 +26,6 @@ cdef class Pool:
     ) noexcept nogil
 
 
-cdef unsigned long flush_denormals() noexcept nogil
-cdef void restore_denormals(unsigned long mode) noexcept nogil
 cdef Py_ssize_t count_tasks(double cycles, Py_ssize_t most, int threads) noexcept
 
 

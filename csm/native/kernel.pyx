@@ -7,8 +7,6 @@ cdef extern from "workers.h" nogil:
     csm_workers* csm_workers_new(int threads)
     void csm_workers_free(csm_workers*)
     void csm_workers_run(csm_workers*, csm_task, void* job, ptrdiff_t tasks)
-    unsigned long csm_flush_denormals()
-    void csm_restore_denormals(unsigned long mode)
 
 cdef enum:
     # Less than this is done before another thread could be told of it.
@@ -87,14 +85,6 @@ cdef class Pool:
         cdef Job job = Job(<void*>kernel, operands, scratch, first, True)
         csm_workers_run(self.workers, _run_task, &job, count)
         return job.succeeded
-
-
-cdef unsigned long flush_denormals() noexcept nogil:
-    return csm_flush_denormals()
-
-
-cdef void restore_denormals(unsigned long mode) noexcept nogil:
-    csm_restore_denormals(mode)
 
 
 cdef Py_ssize_t count_tasks(double cycles, Py_ssize_t most, int threads) noexcept:

@@ -7,6 +7,7 @@ whole number of vectors.
 
 from libc.string cimport memcpy, memset
 
+from csm.native.float_mode cimport FLUSH_DENORMALS, restore_floats, standard_floats
 from csm.native.isa cimport Microkernels, microkernels
 from csm.native.kernel cimport count_tasks, round_up
 
@@ -151,7 +152,9 @@ cdef cnp.ndarray rearranged(Kernel kernel, cnp.ndarray source, Py_ssize_t size, 
     cdef char* operands[2]
     operands[0], operands[1] = target.data, source.data
     with nogil:
+        mode = standard_floats(FLUSH_DENORMALS)  # as on the other threads
         pool.run(kernel, operands, NULL)
+        restore_floats(mode)
     return target
 
 

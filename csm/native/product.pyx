@@ -142,9 +142,7 @@ cdef class Product(ByLines):
         while columns.first <= column < columns.end:
             job.width = min(micro.panel_width, self.columns - column)
             job.out = <float*>operands[0] + offset + column
-            epilogue = epilogue_at(
-                &self.finish, operands, self.out_stride, channel + column, offset + column
-            )
+            epilogue = epilogue_at(&self.finish, operands, channel + column, offset + column)
             self._multiply_panel(&job, right, column, &epilogue, spare_panel)
             column += step
 

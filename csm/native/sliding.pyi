@@ -13,4 +13,5 @@ class Sliding(Kernel):
         window: Geometry,
         finish: Finish,
         threads: int,
+        pads_with_zeros: bool = False,
     ) -> None: ...

@@ -1,6 +1,8 @@
 # cython: cdivision=True
 """Float32 depthwise convolution and pooling. The operands are out, image, filter and `Finish`'s."""
 
+from libc.float cimport FLT_MAX
+
 from csm.native.bands cimport ByLines, Span
 from csm.native.finishing cimport Finish, epilogue_at, finish_of
 from csm.native.isa cimport (
@@ -30,17 +32,21 @@ cdef inline Taps _taps_inside(const Axis* axis, Py_ssize_t index) noexcept nogil
 
 
 cdef class Sliding(ByLines):
-    """Combines each window of a channels-last image, channel by channel, skipping the padding."""
+    """Combines each window of a channels-last image, channel by channel, skipping the padding.
+
+    With `pads_with_zeros`, the largest of a window that reaches the padding is at least zero.
+    """
 
     cdef WindowKind kind
     cdef Axis down, across
     cdef Py_ssize_t channels, lines, last_whole, overhang
-    cdef bint is_three_wide
+    cdef bint is_three_wide, pads_with_zeros
     cdef Finish finish
 
-    def __init__(self, *, kind, image_shape, window, finish, threads):
+    def __init__(self, *, kind, image_shape, window, finish, threads, pads_with_zeros=False):
         kinds = {"weighted": CSM_WEIGHTED_SUM, "average": CSM_AVERAGE, "largest": CSM_LARGEST}
         self.kind, self.finish = kinds[kind], finish_of(finish)
+        self.pads_with_zeros = pads_with_zeros
         fields = ("extent", "size", "stride", "dilation", "before", "output")
         axes = zip(image_shape[1:3], *window)
         self.down, self.across = [dict(zip(fields, axis)) for axis in axes]
@@ -96,14 +102,16 @@ cdef class Sliding(ByLines):
             else:
                 columns = _taps_inside(&self.across, x)
                 job.pixels = self.last_whole + 1 - x if columns.count == self.across.size else 1
-            job.tap_columns = columns.count
+            job.tap_columns, job.floor = columns.count, -FLT_MAX
+            if rows.count < self.down.size or columns.count < self.across.size:
+                job.floor = 0 if self.pads_with_zeros else -FLT_MAX
             job.source = <float*>operands[1] + top * line_size + columns.position * self.channels
             job.weights = <float*>operands[2] + (
                 rows.first * job.weights_row_step + columns.first * self.channels
             )
             offset = (line * self.across.output + x) * self.channels
             job.out = <float*>operands[0] + offset
-            job.epilogue = epilogue_at(&self.finish, operands, self.channels, 0, offset)
+            job.epilogue = epilogue_at(&self.finish, operands, 0, offset)
             if self.is_three_wide:
                 job.pads_first, job.pads_last = self.across.before == 1, self.overhang == 1
                 micro.slide_three(&job)

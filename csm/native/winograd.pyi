@@ -3,13 +3,12 @@ from csm.native.finish import Finish
 from csm.native.geometry import Geometry
 from csm.native.kernel import Kernel, Pool
 
-def transform_filter(size: int, weights: Array, pool: Pool) -> Array: ...
+def transform_filter(weights: Array, pool: Pool) -> Array: ...
 
 class Winograd(Kernel):
     def __init__(
         self,
         *,
-        size: int,
         image_shape: tuple[int, ...],
         window: Geometry,
         filters: int,

@@ -1,21 +1,35 @@
 # cython: cdivision=True
-"""Float32 3x3 convolution of stride 1 by Winograd's minimal filtering, in tiles of 2 or 4.
+"""Float32 3x3 convolution of stride 1 by Winograd's minimal filtering, in tiles of 2x2 outputs.
 
-The operands are out, image, the filter as `transform_filter` gives it, and `Finish`'s.
+The method mixes a window's values before it weighs them, so each is rounded as if it met the
+largest weight near it, and infinities cancel. That goes unseen where many values and weights share
+in a sum. Every other output is a suspect, and is computed again directly.
+
+The operands are out, image, the filter as `transform_filter` gives it, `Finish`'s, and the filter.
 """
 
 cimport numpy as cnp
+from libc.float cimport FLT_MAX
+from libc.string cimport memcpy
 
+from csm.native.bands cimport Span
 from csm.native.finishing cimport Finish, epilogue_at, finish_of
 from csm.native.isa cimport Epilogue, Microkernels, ProductJob, WinogradJob, microkernels
 from csm.native.kernel cimport Kernel, Pool, count_tasks, divide_up, round_up
 from csm.native.packing cimport rearranged
+from csm.native.product cimport Product
+
+import numpy as np
+
+from csm.native.convolution import Convolution
 
 cnp.import_array()
 
 cdef const Microkernels* micro = microkernels()
 
 cdef enum:
+    POINTS = 16
+    ALL_SUSPECT = 0b1111
     # Keeps a tile's points from falling into one set of the cache.
     STAGGER = 16
     # The transformed tiles of a task stay in the second-level cache.
@@ -23,26 +37,43 @@ cdef enum:
     FEWEST_TILES = 24
 
 
-def transform_filter(int size, cnp.ndarray weights, Pool pool not None):
-    """A contiguous [3, 3, channels, filters], as panels that hold a matrix for each point."""
+def transform_filter(cnp.ndarray weights, Pool pool not None):
+    """A contiguous [3, 3, channels, filters], as panels that hold a matrix for each point.
+
+    The last float is the ceiling: the most that a trusted window's magnitudes may add up to.
+    """
     channels, filters = weights.shape[2], weights.shape[3]
-    floats = (size + 2) ** 2 * channels * round_up(filters, micro.lanes)
-    return rearranged(_FilterTransform(size, channels, filters), weights, floats, pool)
+    floats = POINTS * channels * round_up(filters, micro.lanes)
+    panels = rearranged(_FilterTransform(channels, filters), weights, floats + 1, pool)
+    panels[floats] = _ceiling(weights.reshape(-1, filters))
+    return panels
+
+
+cdef double _ceiling(columns):
+    """Low enough that nothing overflows. Negative for filters that were designed, not learnt.
+
+    One of a single sign must keep its sums' sign, and a masked one must not see what it masks.
+    """
+    lowest, highest = columns.min(0), columns.max(0)
+    is_masked = (columns == 0).sum(0, np.int32) >= 0.1 * len(columns)
+    is_designed = (lowest >= 0) | (highest <= 0) | is_masked
+    largest = np.maximum(highest, -lowest)
+    if not np.isfinite(largest).all() or (is_designed & (largest > 0)).any():
+        return -1
+    return FLT_MAX / (4 * POINTS * max(float(largest.max()), 1.0))
 
 
 cdef class _FilterTransform(Kernel):
-    cdef int size
     cdef Py_ssize_t channels, filters
 
-    def __init__(self, size, channels, filters):
-        self.size, self.channels, self.filters = size, channels, filters
+    def __init__(self, channels, filters):
+        self.channels, self.filters = channels, filters
         self.tasks = divide_up(filters, micro.panel_width)
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t channel, column = task * micro.panel_width
-        cdef Py_ssize_t points = (self.size + 2) * (self.size + 2)
         cdef WinogradJob job
-        job.size, job.top, job.bottom, job.left, job.right = self.size, 0, 3, 0, 3
+        job.top, job.bottom, job.left, job.right = 0, 3, 0, 3
         job.column_step = self.channels * self.filters
         job.row_step = 3 * job.column_step
         job.channels = min(micro.panel_width, self.filters - column)
@@ -50,28 +81,36 @@ cdef class _FilterTransform(Kernel):
         job.point_step = self.channels * padded
         for channel in range(self.channels):
             job.pixels = <float*>operands[1] + channel * self.filters + column
-            job.points = <float*>operands[0] + column * points * self.channels + channel * padded
+            job.points = <float*>operands[0] + column * POINTS * self.channels + channel * padded
             micro.filter_to_points(&job)
         return True
 
 
-cdef class Winograd(Kernel):
-    cdef int size
-    cdef Py_ssize_t height, width, channels, filters, pad_top, pad_left, out_height, out_width
-    cdef Py_ssize_t tiles_down, tiles_across, tiles, tile_blocks, column_blocks, points
-    cdef Py_ssize_t tile_step, input_step, sum_step
-    cdef Finish finish
+cdef struct Corner:
+    Py_ssize_t image, y, x  # of a tile's first output
 
-    def __init__(self, *, size, image_shape, window, filters, finish, threads):
+
+cdef class Winograd(Kernel):
+    cdef Py_ssize_t height, width, channels, filters, pad_top, pad_left, out_height, out_width
+    cdef Py_ssize_t tiles_down, tiles_across, tiles, tile_blocks, column_blocks
+    cdef Py_ssize_t tile_step, input_step, sum_step, suspects_offset
+    cdef Finish finish
+    cdef Product direct
+
+    def __init__(self, *, image_shape, window, filters, finish, threads):
         batch, self.height, self.width, self.channels = image_shape
-        self.size, self.filters, self.finish = size, filters, finish_of(finish)
+        self.filters, self.finish = filters, finish_of(finish)
         self.pad_top, self.pad_left = window.before
         self.out_height, self.out_width = window.output
-        self.tiles_down = divide_up(self.out_height, size)
-        self.tiles_across = divide_up(self.out_width, size)
-        self.tiles, self.points = batch * self.tiles_down * self.tiles_across, (size + 2) ** 2
-        self.flops = 18.0 * batch * self.out_height * self.out_width * self.channels * filters
-        fitting = max(BLOCK_FLOATS // (self.points * self.channels), FEWEST_TILES)
+        self.tiles_down = divide_up(self.out_height, 2)
+        self.tiles_across = divide_up(self.out_width, 2)
+        self.tiles = batch * self.tiles_down * self.tiles_across
+        self.direct = Convolution(
+            image_shape=image_shape, window=window, filters=filters, groups=1, packed=False,
+            finish=finish, threads=1,
+        )
+        self.flops = self.direct.flops
+        fitting = max(BLOCK_FLOATS // (POINTS * self.channels), FEWEST_TILES)
         self.tile_blocks = max(self.tiles // fitting, 1)
         if self.tile_blocks > threads:
             self.tile_blocks = min(round_up(self.tile_blocks, threads), self.tiles // 2)
@@ -84,39 +123,66 @@ cdef class Winograd(Kernel):
         self.tile_step = round_up(self.channels, micro.lanes)
         self.input_step = block * self.tile_step + STAGGER
         self.sum_step = block * micro.panel_width + STAGGER
-        self.scratch_bytes = self.points * (self.input_step + self.sum_step) * sizeof(float)
+        cdef Py_ssize_t points_bytes = POINTS * (self.input_step + self.sum_step) * sizeof(float)
+        self.suspects_offset = max(points_bytes, self.direct.scratch_bytes)
+        self.scratch_bytes = self.suspects_offset + block
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t block = task // self.column_blocks, part = task % self.column_blocks
-        cdef Py_ssize_t first = self.tiles * block // self.tile_blocks, tile, panel
-        cdef Py_ssize_t count = self.tiles * (block + 1) // self.tile_blocks - first
-        cdef Py_ssize_t panels = divide_up(self.filters, micro.panel_width), column
-        cdef float* inputs = <float*>scratch
-        cdef float* sums = inputs + self.points * self.input_step
-        for tile in range(count):
-            self._transform_input(<float*>operands[1], first + tile, inputs + tile * self.tile_step)
-        for panel in range(
-            panels * part // self.column_blocks, panels * (part + 1) // self.column_blocks
-        ):
-            column = panel * micro.panel_width
-            self._multiply(inputs, <float*>operands[2], sums, count, column)
-            for tile in range(count):
-                self._write_output(operands, first + tile, column, sums + tile * micro.panel_width)
+        cdef Span tiles = Span(
+            self.tiles * block // self.tile_blocks, self.tiles * (block + 1) // self.tile_blocks
+        )
+        cdef Span columns = Span(self._first_column(part), self._first_column(part + 1))
+        cdef const float* panels = <float*>operands[2]
+        cdef float ceiling = panels[POINTS * self.channels * round_up(self.filters, micro.lanes)]
+        cdef char* suspects = scratch + self.suspects_offset
+        cdef int in_all = ALL_SUSPECT, in_any = 0
+        cdef WinogradJob job
+        cdef Py_ssize_t tile
+        for tile in range(tiles.end - tiles.first):
+            self._locate_input(&job, <float*>operands[1], tiles.first + tile)
+            job.points = <float*>scratch + tile * self.tile_step
+            micro.image_to_points(&job)
+            suspects[tile] = micro.suspect_windows(&job, ceiling)
+            in_all, in_any = in_all & suspects[tile], in_any | suspects[tile]
+        if in_all != ALL_SUSPECT:
+            self._finish_tiles(operands, tiles, columns, <float*>scratch)
+        if in_any:
+            self._redo_suspects(operands, tiles, columns, scratch)
         return True
 
-    cdef void _transform_input(self, float* image, Py_ssize_t tile, float* points) noexcept nogil:
+    cdef Py_ssize_t _first_column(self, Py_ssize_t part) noexcept nogil:
+        cdef Py_ssize_t panels = divide_up(self.filters, micro.panel_width)
+        return min(panels * part // self.column_blocks * micro.panel_width, self.filters)
+
+    cdef inline Corner _corner(self, Py_ssize_t tile) noexcept nogil:
         cdef Py_ssize_t band = tile // self.tiles_across
-        cdef Py_ssize_t y = band % self.tiles_down * self.size - self.pad_top
-        cdef Py_ssize_t x = tile % self.tiles_across * self.size - self.pad_left
-        cdef WinogradJob job
-        job.size, job.channels = self.size, self.channels
-        job.points, job.point_step = points, self.input_step
+        return Corner(
+            band // self.tiles_down, band % self.tiles_down * 2, tile % self.tiles_across * 2
+        )
+
+    cdef inline Py_ssize_t _pixel(self, Corner at) noexcept nogil:
+        return (at.image * self.out_height + at.y) * self.out_width + at.x
+
+    cdef void _locate_input(self, WinogradJob* job, float* images, Py_ssize_t tile) noexcept nogil:
+        cdef Corner at = self._corner(tile)
+        cdef Py_ssize_t y = at.y - self.pad_top, x = at.x - self.pad_left
+        job.channels, job.point_step = self.channels, self.input_step
         job.row_step, job.column_step = self.width * self.channels, self.channels
-        job.pixels = image + (band // self.tiles_down * self.height + y) * job.row_step
-        job.pixels += x * job.column_step
+        job.pixels = images + (at.image * self.height + y) * job.row_step + x * job.column_step
         job.top, job.bottom = _within_tile(-y), _within_tile(self.height - y)
         job.left, job.right = _within_tile(-x), _within_tile(self.width - x)
-        micro.image_to_points(&job)
+
+    cdef void _finish_tiles(
+        self, char** operands, Span tiles, Span columns, float* inputs
+    ) noexcept nogil:
+        cdef float* sums = inputs + POINTS * self.input_step
+        cdef Py_ssize_t tile, column = columns.first, step = micro.panel_width
+        while column < columns.end:
+            self._multiply(inputs, <float*>operands[2], sums, tiles.end - tiles.first, column)
+            for tile in range(tiles.end - tiles.first):
+                self._write_output(operands, tiles.first + tile, column, sums + tile * step)
+            column += step
 
     cdef void _multiply(
         self, float* inputs, float* weights, float* sums, Py_ssize_t tiles, Py_ssize_t column
@@ -128,8 +194,8 @@ cdef class Winograd(Kernel):
         job.taps, job.depth, job.table, job.left_stride = 1, self.channels, NULL, self.tile_step
         job.panel_stride, job.out_stride = job.width, micro.panel_width
         job.resume, job.epilogue, job.upcoming_size = False, NULL, self.channels * job.width
-        job.upcoming = weights + column * self.points * self.channels
-        for point in range(self.points):
+        job.upcoming = weights + column * POINTS * self.channels
+        for point in range(POINTS):
             job.left, job.out = inputs + point * self.input_step, sums + point * self.sum_step
             job.panel = job.upcoming
             job.upcoming += job.upcoming_size
@@ -138,20 +204,48 @@ cdef class Winograd(Kernel):
     cdef void _write_output(
         self, char** operands, Py_ssize_t tile, Py_ssize_t column, float* points
     ) noexcept nogil:
-        cdef Py_ssize_t band = tile // self.tiles_across
-        cdef Py_ssize_t y = band % self.tiles_down * self.size
-        cdef Py_ssize_t x = tile % self.tiles_across * self.size
-        cdef Py_ssize_t pixel = (band // self.tiles_down * self.out_height + y) * self.out_width + x
-        cdef Py_ssize_t offset = pixel * self.filters + column
-        cdef Epilogue epilogue = epilogue_at(&self.finish, operands, self.filters, column, offset)
+        cdef Corner at = self._corner(tile)
+        cdef Py_ssize_t offset = self._pixel(at) * self.filters + column
+        cdef Epilogue epilogue = epilogue_at(&self.finish, operands, column, offset)
         cdef WinogradJob job
-        job.size, job.channels = self.size, min(micro.panel_width, self.filters - column)
+        job.channels = min(micro.panel_width, self.filters - column)
         job.points, job.point_step = points, self.sum_step
         job.pixels, job.epilogue = <float*>operands[0] + offset, &epilogue
         job.row_step, job.column_step = self.out_width * self.filters, self.filters
-        job.bottom, job.right = _within_tile(self.out_height - y), _within_tile(self.out_width - x)
+        job.bottom = _within_tile(self.out_height - at.y)
+        job.right = _within_tile(self.out_width - at.x)
         micro.points_to_image(&job)
+
+    cdef void _redo_suspects(
+        self, char** operands, Span tiles, Span columns, char* scratch
+    ) noexcept nogil:
+        """Neighbours along a line go together, which is as fast as the direct method can be."""
+        cdef const char* suspects = scratch + self.suspects_offset - tiles.first
+        cdef char* own[5]
+        memcpy(own, operands, sizeof(own))
+        own[2] = operands[5]
+        cdef Span run = Span(0, 0)
+        cdef Corner at
+        cdef Py_ssize_t y, x, tile, pixel
+        for y in range(2):
+            for tile in range(tiles.first, tiles.end):
+                at = self._corner(tile)
+                for x in range(min(2, self.out_width - at.x) if at.y + y < self.out_height else 0):
+                    if not suspects[tile] >> (2 * y + x) & 1:
+                        continue
+                    pixel = self._pixel(at) + y * self.out_width + x
+                    if pixel != run.end or run.end - run.first == self.direct.block_rows:
+                        self._convolve_directly(own, run, columns, scratch)
+                        run.first = pixel
+                    run.end = pixel + 1
+        self._convolve_directly(own, run, columns, scratch)
+
+    cdef void _convolve_directly(
+        self, char** operands, Span pixels, Span columns, char* scratch
+    ) noexcept nogil:
+        if pixels.first < pixels.end:
+            self.direct._multiply_block(operands, 0, pixels, columns, scratch)
 
 
 cdef inline int _within_tile(Py_ssize_t place) noexcept nogil:
-    return min(max(place, 0), 6)
+    return min(max(place, 0), 4)

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE
 #include "workers.h"
 
 #include <pthread.h>
@@ -8,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "float_mode.h"
 
 /* Long enough to bridge the steps of a call, and back-to-back calls. */
 #define SPIN_NANOSECONDS 200000
@@ -30,6 +34,9 @@ typedef struct {
 struct csm_workers {
   int threads, started;
   unsigned forks_seen;
+#ifdef __linux__
+  cpu_set_t cpus;
+#endif
   pthread_mutex_t mutex;
   pthread_cond_t wake;
   OWN_CACHE_LINE atomic_int taken;
@@ -47,28 +54,31 @@ static pthread_once_t watching_forks = PTHREAD_ONCE_INIT;
 static void count_fork(void) { forks++; }
 static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
+static void relax(void) {
 #if defined(__x86_64__)
-#include <xmmintrin.h>
-static void relax(void) { _mm_pause(); }
-void csm_restore_denormals(unsigned long mode) { _mm_setcsr(mode); }
-unsigned long csm_flush_denormals(void) {
-  const unsigned mode = _mm_getcsr();
-  _mm_setcsr(mode | 0x8040);
-  return mode;
-}
+  _mm_pause();
 #elif defined(__aarch64__)
-static void relax(void) { __asm__ volatile("yield"); }
-void csm_restore_denormals(unsigned long mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-unsigned long csm_flush_denormals(void) {
-  unsigned long mode;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  csm_restore_denormals(mode | 1ul << 24);
-  return mode;
+  __asm__ volatile("yield");
+#endif
+}
+
+#ifdef __linux__
+/* A thread would inherit the CPUs of whichever caller first needs it, which may be pinned to one.
+   Workers take those of the thread `owner`, and the main thread's too if that leaves them too few. */
+static void choose_cpus(csm_workers *team, pid_t owner) {
+  cpu_set_t more;
+  if (sched_getaffinity(owner, sizeof team->cpus, &team->cpus)) CPU_ZERO(&team->cpus);
+  if (CPU_COUNT(&team->cpus) < team->threads && !sched_getaffinity(getpid(), sizeof more, &more)) {
+    CPU_OR(&team->cpus, &team->cpus, &more);
+  }
+}
+
+static void move_to_cpus(csm_workers *team, pthread_t thread) {
+  pthread_setaffinity_np(thread, sizeof team->cpus, &team->cpus);
 }
 #else
-static void relax(void) {}
-void csm_restore_denormals(unsigned long mode) {}
-unsigned long csm_flush_denormals(void) { return 0; }
+static void choose_cpus(csm_workers *team, pid_t owner) {}
+static void move_to_cpus(csm_workers *team, pthread_t thread) {}
 #endif
 
 static long long nanoseconds(void) {
@@ -121,7 +131,7 @@ static unsigned long await_round(csm_workers *team, unsigned long seen) {
 static void *serve(void *argument) {
   member *self = argument;
   csm_workers *team = self->team;
-  csm_flush_denormals();
+  csm_standard_floats(CSM_FLUSH_DENORMALS);
   for (unsigned long round = 0; !atomic_load(&team->stopping);) {
     round = await_round(team, round);
     if (round % 2 == 0) continue;
@@ -145,7 +155,8 @@ static void advance_round(csm_workers *team, int by) {
 }
 
 /* Also how a forked child disowns the threads, which it did not inherit. */
-static void reset(csm_workers *team) {
+static void reset(csm_workers *team, pid_t owner) {
+  choose_cpus(team, owner);
   pthread_mutex_init(&team->mutex, NULL);
   pthread_cond_init(&team->wake, NULL);
   team->started = 1;
@@ -163,6 +174,7 @@ static void start_threads(csm_workers *team) {
     member *next = &team->members[team->started];
     next->team = team;
     if (pthread_create(&next->thread, NULL, serve, next)) break;
+    move_to_cpus(team, next->thread);
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
@@ -171,7 +183,7 @@ static void start_threads(csm_workers *team) {
 static int take(csm_workers *team) {
   const int mine = (int)forks + 1;
   if (atomic_exchange(&team->taken, mine) == mine) return 0;
-  if (team->forks_seen != forks) reset(team);
+  if (team->forks_seen != forks) reset(team, getpid());
   if (team->started < team->threads) start_threads(team);
   return 1;
 }
@@ -183,7 +195,7 @@ csm_workers *csm_workers_new(int threads) {
   pthread_once(&watching_forks, watch_forks);
   memset(team, 0, size);
   team->threads = threads;
-  reset(team);
+  reset(team, 0);
   return team;
 }
 

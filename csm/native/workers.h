@@ -15,8 +15,4 @@ void csm_workers_free(csm_workers *);
 /* Returns when every task is done. If another caller has the workers, this one works alone. */
 void csm_workers_run(csm_workers *, csm_task, void *job, ptrdiff_t tasks);
 
-/* Treat denormal numbers as zero on this thread, as TensorFlow does; gives the mode to restore. */
-unsigned long csm_flush_denormals(void);
-void csm_restore_denormals(unsigned long mode);
-
 #endif

@@ -29,13 +29,17 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape, box
 from csm.errors import invalid, unimplemented
 from csm.forking import cached_property, delaying_fork
+from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.signature import Argument, Signature
 from csm.proto.attrs import Attrs
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+BoundKernel = Callable[[Context, Sequence[Array]], list[Array]]
 
+# No BLAS shares the work on fewer elements among threads.
+_FEWEST_FOR_BLAS_THREADS = 512
 # Each line has a module and the ops that it registers. `python -m docs.list_ops` writes it.
 INDEX = Path(__file__).with_name("index.txt")
 _OPS: dict[str, Op] = {}
@@ -52,6 +56,7 @@ class Op:
         stateful: bool,
         files: Literal["read", "write"] | None,
         ignored_attrs: Mapping[str, Any],
+        uses_blas: bool,
     ) -> None:
         self.name = notation.partition("(")[0]
         self.notation = notation
@@ -60,6 +65,7 @@ class Op:
         self.stateful = stateful
         self.files = files
         self.ignored_attrs = ignored_attrs
+        self.uses_blas = uses_blas
 
     @cached_property
     def signature(self) -> Signature:
@@ -117,7 +123,7 @@ class Op:
             for arg in self.signature.inputs
         ]
 
-    def bind(self, attrs: Attrs, site: Site) -> Callable[[Context, Sequence[Array]], list[Array]]:
+    def bind(self, attrs: Attrs, site: Site) -> BoundKernel:
         """The kernel of one node, from a flat list of tensors to a flat list of tensors."""
         kernel, outputs, names = self.kernel, self.signature.outputs, _keywords(self.kernel)
         keywords = {name: attrs[name] for name in names if name in attrs}
@@ -140,7 +146,7 @@ class Op:
                 return [_as_tensor(result)]
             return _flatten_outputs(outputs, (result,) if len(outputs) == 1 else result or ())
 
-        return run
+        return partial(_within_threads, run) if self.uses_blas else run
 
     @cached_property
     def _takes_lists(self) -> bool:
@@ -154,6 +160,7 @@ def op(
     stateful: bool = False,
     files: Literal["read", "write"] | None = None,
     ignores: Mapping[str, Any] | None = None,
+    uses_blas: bool = False,
 ) -> Callable[[Kernel], Kernel]:
     """Register the decorated kernel.
 
@@ -163,12 +170,15 @@ def op(
     """
 
     def register(kernel: Kernel) -> Kernel:
-        entry = Op(notation, kernel, shape, stateful, files, ignores or {})
+        entry = Op(notation, kernel, shape, stateful, files, ignores or {}, uses_blas)
         assert entry.name not in _OPS, f"{entry.name} is registered twice"
         _OPS[entry.name] = entry
         return kernel
 
     return register
+
+
+blas_op = partial(op, uses_blas=True)
 
 
 def find_op(name: str) -> Op | None:
@@ -202,6 +212,13 @@ def _homes() -> dict[str, str]:
 def _keywords(function: Callable[..., Any]) -> tuple[str, ...]:
     code = getattr(function, "__code__", None)  # a bare ufunc has none
     return code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
+
+
+def _within_threads(run: BoundKernel, context: Context, inputs: Sequence[Array]) -> list[Array]:
+    if sum(x.size for x in inputs) < _FEWEST_FOR_BLAS_THREADS:
+        return run(context, inputs)
+    with blas_threads.limited_to(context.threads):
+        return run(context, inputs)
 
 
 def _as_tensor(result: Any) -> Array:

@@ -15,6 +15,7 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape
 from csm.errors import failed_precondition, invalid
 from csm.forking import new_lock
+from csm.ops.turnstile import Turnstile
 
 Resource = TypeVar("Resource")
 
@@ -24,6 +25,7 @@ class ResourceStore:
 
     def __init__(self) -> None:
         self.lock = new_lock()
+        self.turnstile = Turnstile()
         # Shared with each variable, which cannot refer to the store without making a cycle.
         self.edits = SimpleNamespace(count=0)
         # For any variable whose value or shape some plan depends on.

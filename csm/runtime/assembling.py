@@ -7,7 +7,7 @@ from csm.dtypes import Array, Shape
 from csm.native.kernel import Pool
 from csm.ops.resources import ResourceStore, Variable
 from csm.runtime.arena import aligned, lifetimes, place_buffers
-from csm.runtime.builder import Builder
+from csm.runtime.builder import BYTES_PER_STEP, Builder
 from csm.runtime.executor import Access, HostStep, JumpStep, NativeStep, Plan
 from csm.runtime.fusing import fuse
 from csm.runtime.instructions import Bundle, Host, Instruction, Jump, Label, Native, Return
@@ -21,7 +21,12 @@ def assemble(
 ) -> Plan:
     pool = builder.settings.pool
     instructions = [*fuse(builder.instructions, results, pool.threads), Return(results)]
-    return _Layout(instructions, arguments, pool).plan(builder.assumed_shapes, store)
+    if Jump in map(type, instructions):
+        from csm.runtime.loop_exports import export_before_loops
+
+        instructions = export_before_loops(instructions)
+    layout = _Layout(instructions, arguments, pool)
+    return layout.plan(builder.assumed_shapes, store, builder.own_bytes)
 
 
 class Bindings:
@@ -84,7 +89,9 @@ class _Layout:
             reverse=True,
         )
 
-    def plan(self, assumed_shapes: dict[Variable, Shape], store: ResourceStore) -> Plan:
+    def plan(
+        self, assumed_shapes: dict[Variable, Shape], store: ResourceStore, own_bytes: int
+    ) -> Plan:
         *body, ending = self._instructions
         targets: dict[Instruction, int] = {}
         count = 0
@@ -107,6 +114,7 @@ class _Layout:
             parameter_count=len(self._parameters),
             slot_count=len(self._numbers) + 1,
             arena_bytes=self._arena_bytes,
+            nbytes=own_bytes + BYTES_PER_STEP * (len(steps) + 2) + 100 * len(self._numbers),
         )
 
     def _step(
@@ -124,7 +132,15 @@ class _Layout:
         while self._dying and self._dying[-1][0] < position:
             released.append(self._dying.pop()[1])
         reads, writes = [*map(self._access, inputs)], [*map(self._access, outputs)]
-        return HostStep(label, instruction.function, reads, writes, released)
+        return HostStep(
+            label,
+            instruction.function,
+            reads,
+            writes,
+            released,
+            instruction.borrows,
+            instruction.writes_state,
+        )
 
     def _unbundled(self, bundle: Bundle) -> list[NativeStep]:
         bases = [self._address(x) for x in bundle.outputs + bundle.inputs]

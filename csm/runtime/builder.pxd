@@ -6,6 +6,7 @@ cdef class Builder:
     cdef readonly object settings, assumed_shapes, reshaped, loop
     cdef readonly list[Instruction] instructions
     cdef public str label
+    cdef public object own_bytes
 
     cpdef Value buffer(self, dtype, shape, bint pinned=*)
     cpdef Value map_to(self, shape, dtype, str function, list[Value] inputs)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from csm.dtypes import MAX_DIMENSIONS, DType, Shape
+from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape
 from csm.native import isa
 from csm.native.kernel import Kernel, Pool
 from csm.native.stages import MAX_RANK
@@ -18,11 +17,13 @@ from csm.ops.facts import broadcast_shapes
 from csm.ops.registry import find_op
 from csm.ops.resources import Variable
 from csm.runtime.instructions import Finishing, Host, HostFunction, Instruction, Map, Native, Reduce
-from csm.runtime.parameters import Ints, Parameter
+from csm.runtime.parameters import Ints
 from csm.runtime.values import Buffer, ListValue, Slot, Value, constant, size_of
 
 # Far beyond any memory, and small enough that no size or offset made from it overflows.
 _LARGEST_BUFFER = 1 << 48
+# About what it takes to keep a step of a plan, or an operation of a segment.
+BYTES_PER_STEP = 800
 
 
 class NotNative(Exception):
@@ -48,8 +49,6 @@ class Settings:
         self.context = context  # for kernels that run while planning
         # Shared, so that plans also share what they derive from a weight.
         self.weights: dict[Variable, Value] = {}
-        # Bytes, for each that some plan holds.
-        self.lossy_copies: WeakKeyDictionary[Parameter, int] = WeakKeyDictionary()
         self.written: Set[Variable] = frozenset()
         self.reassigned: Set[Variable] = frozenset()  # written in a way that may hide a new shape
 
@@ -62,7 +61,8 @@ class Settings:
 class Loop:
     """The innermost loop being emitted: what runs before it, and the values it never changes."""
 
-    def __init__(self, invariants: list[Value]) -> None:
+    def __init__(self, invariants: list[Value], outer: Loop | None) -> None:
+        self.outer = outer
         self.prologue: list[Instruction] = []
         self.invariants = invariants
 
@@ -75,6 +75,7 @@ class Builder:
         self.instructions: list[Instruction] = []
         self.label = ""
         self.loop: Loop | None = None
+        self.own_bytes = 0  # of tensors and segments that no other plan shares
 
     @contextmanager
     def emitting_to(self, block: list[Instruction], loop: Loop | None) -> Iterator[None]:
@@ -89,6 +90,11 @@ class Builder:
         nbytes = size_of(shape) * dtype.numpy.itemsize
         require(nbytes < _LARGEST_BUFFER and len(shape) <= MAX_DIMENSIONS)
         return Value(dtype, shape, Buffer(nbytes, pinned))
+
+    def constant(self, array: Array) -> Value:
+        """One that is for this plan alone."""
+        self.own_bytes += array.nbytes
+        return constant(array)
 
     def scalar(self, number: float, dtype: DType = DType.float32) -> Value:
         return _scalar(repr(number), number, dtype)

@@ -1,4 +1,5 @@
 from csm.native.kernel cimport Pool
+from csm.runtime.arenas cimport ArenaPool
 
 
 cdef class Environment:
@@ -6,7 +7,9 @@ cdef class Environment:
     cdef readonly Pool pool
     cdef readonly double timeout
     cdef readonly long long memory_limit
-    cdef list arenas
+    cdef bint counts_strings
+    cdef readonly ArenaPool arenas
+    cdef readonly object plan_budget
 
 
 cdef class Context:
@@ -16,9 +19,10 @@ cdef class Context:
     cdef double deadline, next_poll
     cdef long long bytes_held
     cdef bint is_metered
+    cdef object held_signals  # while the call is between its first write and its last
 
     cpdef poll(self)
     cdef int charge(self, long long size) except -1
-    cdef object take_arena(self, Py_ssize_t size)
-    cdef return_arena(self, arena)
+    cdef begin_writing(self)
+    cdef end_writing(self)
     cdef bint has_limits(self) noexcept

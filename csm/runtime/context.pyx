@@ -1,6 +1,5 @@
 """What one call may use: its model's state, an arena, memory up to a limit, and time."""
 
-cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
@@ -11,22 +10,25 @@ import math
 import numpy as np
 
 from csm import limits
+from csm.cgroups import machine_memory
 from csm.dtypes import check_rank
 from csm.errors import Code, Error
-
-cnp.import_array()
+from csm.interrupts import SignalsHeld
+from csm.runtime.plan_budget import PlanBudget
 
 cdef double SECONDS_BETWEEN_POLLS = 0.05
-cdef long long _PHYSICAL_MEMORY = limits.PHYSICAL_MEMORY
+cdef long long _MACHINE_MEMORY = machine_memory()
 
 
 cdef class Environment:
     """What the calls into one model share."""
 
     def __init__(self, resources, files, Pool pool, timeout=None, memory_limit=None):
-        self.resources, self.files, self.pool, self.arenas = resources, files, pool, []
+        self.resources, self.files, self.pool = resources, files, pool
+        self.arenas, self.plan_budget = ArenaPool(), PlanBudget()
         self.timeout = INFINITY if timeout is None else timeout
-        self.memory_limit = _PHYSICAL_MEMORY if memory_limit is None else min(memory_limit, 1 << 62)
+        self.memory_limit = min(memory_limit or limits.USABLE_MEMORY, 1 << 62)
+        self.counts_strings = memory_limit is not None
 
     def limits(self):
         """For work outside any call."""
@@ -50,6 +52,10 @@ cdef class Context:
     def files(self):
         return self.environment.files
 
+    @property
+    def threads(self):
+        return self.environment.pool.threads
+
     def limits(self):
         """What is left of the call's time and memory."""
         room = self.environment.memory_limit - self.bytes_held
@@ -72,7 +78,7 @@ cdef class Context:
         PyErr_CheckSignals()
 
     cdef bint has_limits(self) noexcept:
-        return self.deadline != INFINITY or self.environment.memory_limit != _PHYSICAL_MEMORY
+        return self.deadline != INFINITY or self.environment.memory_limit != _MACHINE_MEMORY
 
     cdef int charge(self, long long size) except -1:
         """Count memory that the call now holds or, if negative, has let go."""
@@ -81,20 +87,22 @@ cdef class Context:
         self.bytes_held += size
         return 0
 
-    cdef object take_arena(self, Py_ssize_t size):
-        cdef list arenas = self.environment.arenas
-        self.charge(size)
-        if arenas:
-            arena = arenas.pop()
-            if cnp.PyArray_DIM(<cnp.ndarray>arena, 0) >= size:
-                return arena
-            # Shapes that have grown once tend to go on growing. Untouched pages cost nothing.
-            size = min(size + size // 2, self.environment.memory_limit - self.bytes_held + size)
-            del arena
-        return np.empty(size, np.uint8)
+    cdef begin_writing(self):
+        """From here to `end_writing`, neither Ctrl-C nor a `save` comes between two writes."""
+        held = SignalsHeld().__enter__()
+        try:
+            self.resources.turnstile.begin_writing(self.poll)
+        except BaseException:
+            held.__exit__()
+            raise
+        self.held_signals = held
 
-    cdef return_arena(self, arena):
-        self.environment.arenas.append(arena)
+    cdef end_writing(self):
+        held, self.held_signals = self.held_signals, None
+        try:
+            self.resources.turnstile.end_writing()
+        finally:
+            held.__exit__()
 
     def _exhausted(self, size):
         limit = self.environment.memory_limit

@@ -1,6 +1,7 @@
 """Branches and loops, as jumps within one plan."""
 
 from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -10,18 +11,21 @@ from csm.errors import invalid
 from csm.native.stages import MAX_RANK
 from csm.ops.context import Context
 from csm.runtime.builder import Builder, Loop, NotNative
-from csm.runtime.instructions import Instruction, Jump, Label
+from csm.runtime.instructions import Instruction, Jump, Label, hand_over
 from csm.runtime.program import Operation, Program
 from csm.runtime.values import ListValue, Slot, Value
 
 Inline = Callable[[Program, list[Value], Set[int]], list[Value]]
+# Copying this many elements on every pass costs about as much as handing an array on.
+_LARGE = 4096
 
 
 def emit(
-    builder: Builder, inline: Inline, operation: Operation, inputs: list[Value]
+    builder: Builder, inline: Inline, operation: Operation, inputs: list[Value], spent: Set[int]
 ) -> list[Value]:
+    """Nothing else will look at the inputs in the places `spent` again."""
     if operation.is_loop:
-        return _emit_loop(builder, inline, operation, inputs)
+        return _emit_loop(builder, inline, operation, inputs, spent)
     return _emit_branches(builder, inline, operation, inputs)
 
 
@@ -41,7 +45,9 @@ def _emit_branches(
         with builder.emitting_to(block, builder.loop):
             alternatives.append(inline(branch, arguments, set()))
     merged = [
-        values[0] if len(set(values)) == 1 else _holder(builder, values, keep_lists=False)
+        values[0]
+        if len(set(values)) == 1
+        else _holder(builder, values, arguments, keep_lists=False)
         for values in zip(*alternatives, strict=True)
     ]
     outer, end = builder.instructions, Label()
@@ -58,25 +64,28 @@ def _emit_branches(
 
 
 def _emit_loop(
-    builder: Builder, inline: Inline, loop: Operation, entry: list[Value]
+    builder: Builder, inline: Inline, loop: Operation, entry: list[Value], spent: Set[int]
 ) -> list[Value]:
     """Assume that the body keeps every shape, and relax that until it is true."""
     condition, body = loop.bodies
     varying = {index for index in range(len(entry)) if not body.passes_through(index)}
     entry = [x.holding(x.stack) if isinstance(x, ListValue) else x for x in entry]
-    state = [_holder(builder, [x]) if index in varying else x for index, x in enumerate(entry)]
+    state = [
+        _first_state(builder, x, index in spent) if index in varying else _laid_out(builder, x)
+        for index, x in enumerate(entry)
+    ]
     outer = builder.instructions
     while True:
         top, end = Label(), Label()
         block: list[Instruction] = [top]
-        scope = Loop([x for index, x in enumerate(state) if index not in varying])
+        scope = Loop([x for index, x in enumerate(state) if index not in varying], builder.loop)
         with builder.emitting_to(block, scope):
             (verdict,) = inline(condition, state, set())
             builder.label = loop.label
             block.append(Jump(loop.label, end, unless=_truth(builder, verdict)))
             results = inline(body, state, varying)
         relaxed = [
-            _relax(builder, old, new) if index in varying else _export_once(builder, old)
+            _relax(builder, old, new, state) if index in varying else _export_once(builder, old)
             for index, (old, new) in enumerate(zip(state, results, strict=True))
         ]
         if relaxed == state:
@@ -89,13 +98,32 @@ def _emit_loop(
     return state
 
 
+def _first_state(builder: Builder, entry: Value, is_spent: bool) -> Value:
+    """An inner loop goes on writing the list of an outer one where that lies."""
+    if isinstance(entry, ListValue) and is_spent and entry.stack:
+        return entry
+    return _holder(builder, [entry])
+
+
+def _laid_out(builder: Builder, invariant: Value) -> Value:
+    """A large view is copied before the loop, or a step that takes a row would copy it all."""
+    is_weight = invariant.is_derivable and 0 not in (invariant.strides or ())
+    if invariant.size >= _LARGE and not is_weight:
+        with suppress(NotNative):
+            return builder.dense(invariant)
+    return invariant
+
+
 def _export_once(builder: Builder, value: Value) -> Value:
     """A list that Python code reads is converted before the loop, not on every pass."""
     return builder.export(value) if isinstance(value, ListValue) and value.was_exported else value
 
 
-def _relax(builder: Builder, state: Value, result: Value) -> Value:
-    holder = _holder(builder, [state, result])
+def _relax(builder: Builder, state: Value, result: Value, whole_state: list[Value]) -> Value:
+    others = [x for x in whole_state if x is not state]
+    holder = _holder(
+        builder, [state, result], [*others, result] if type(result.storage) is Slot else others
+    )
     return state if _form(holder) == _form(state) else holder
 
 
@@ -105,8 +133,13 @@ def _form(value: Value) -> object:
     return type(value.storage), value.shape
 
 
-def _holder(builder: Builder, values: Sequence[Value], keep_lists: bool = True) -> Value:
-    """Fresh storage that can take any one of `values`."""
+def _holder(
+    builder: Builder, values: Sequence[Value], ready: Sequence[Value] = (), keep_lists: bool = True
+) -> Value:
+    """Fresh storage that can take any one of `values`.
+
+    Those that are `ready` took no work to make, so if they are large they are not to be copied.
+    """
     first = values[0]
     lists = [x for x in values if isinstance(x, ListValue) and not x.was_exported]
     try:
@@ -117,7 +150,13 @@ def _holder(builder: Builder, values: Sequence[Value], keep_lists: bool = True) 
                 stacks = [builder.buffer(lists[0].element_dtype, shape, True) for shape in shapes]
                 return lists[0].holding(stacks[0] if stacks else None)
         is_uniform = all(x.is_native and x.shape == first.shape for x in values)
-        if is_uniform and builder.settings.optimize and len(first.dims) <= MAX_RANK:
+        is_handed_on = first.size >= _LARGE and any(x in ready for x in values)
+        if (
+            is_uniform
+            and not is_handed_on
+            and builder.settings.optimize
+            and len(first.dims) <= MAX_RANK
+        ):
             return builder.buffer(first.dtype, first.dims, pinned=True)
     except NotNative:
         pass
@@ -147,13 +186,11 @@ def _assign(builder: Builder, targets: Sequence[Value], sources: Sequence[Value]
     overwritten = {target.storage for target, _ in writes + moves}
     writes = [(to, builder.copy(x) if x.storage in overwritten else x) for to, x in writes]
     if moves:
-        builder.host_into(_move, [source for _, source in moves], [target for target, _ in moves])
+        builder.host_into(
+            hand_over, [source for _, source in moves], [target for target, _ in moves]
+        )
     for target, source in writes:
         builder.write(target, source, barrier=True)
-
-
-def _move(context: Context, tensors: Sequence[Array]) -> Sequence[Array]:
-    return tensors
 
 
 def _truth(builder: Builder, value: Value) -> Value:

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -8,7 +8,11 @@ from csm.ops import context
 from csm.runtime.context import Context, Environment
 from csm.runtime.executor import Plan
 
-MAX_PLANS: int
+_Result = TypeVar("_Result")
+
+def in_standard_float_mode(
+    function: Callable[..., _Result], positional: tuple[Any, ...], named: dict[str, Any]
+) -> _Result: ...
 
 class Executable:
     def __init__(

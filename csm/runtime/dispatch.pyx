@@ -4,6 +4,7 @@
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+from csm.native.float_mode cimport KEEP_DENORMALS, FloatMode, restore_floats, standard_floats
 from csm.runtime.context cimport Context, Environment
 from csm.runtime.executor cimport Plan
 
@@ -17,10 +18,16 @@ cdef extern from "Python.h":
 cnp.import_array()
 
 cdef enum:
-    _MAX_PLANS = 256
     KEY_ROOM = 1024
 
-MAX_PLANS = _MAX_PLANS
+
+def in_standard_float_mode(function, tuple positional, dict named):
+    """Call `function`, whatever rounding mode and traps the host has set."""
+    cdef FloatMode host = standard_floats(KEEP_DENORMALS)
+    try:
+        return function(*positional, **named)
+    finally:
+        restore_floats(host)
 
 
 cdef class Executable:
@@ -35,6 +42,7 @@ cdef class Executable:
     cdef object planner
     cdef tuple by_value
     cdef bint keeps_inputs
+    cdef object __weakref__
 
     def __init__(self, Environment environment not None, planner, by_value=(), keeps_inputs=False):
         self.environment, self.planner, self.by_value = environment, planner, tuple(by_value)
@@ -46,11 +54,18 @@ cdef class Executable:
 
     def run(self, list inputs not None, Context context=None):
         """The results, as the caller's own arrays."""
+        return self._answer(context, inputs, self._key(inputs))
+
+    cdef list _answer(self, Context context, list inputs, key):
+        cdef FloatMode host = standard_floats(KEEP_DENORMALS)
         try:
-            results = self(Context(self.environment) if context is None else context, inputs)
+            if context is None:
+                context = Context.__new__(Context, self.environment)
+            return _made_private(self._run(context, inputs, key))
         except Exception as cause:
             raise from_exception(cause) from None
-        return _made_private(results)
+        finally:
+            restore_floats(host)
 
     cdef list _run(self, Context context, list inputs, key):
         cdef Plan plan = self.plans.get(key)
@@ -76,11 +91,9 @@ cdef class Executable:
         return plan.run(context, bound, inputs)
 
     cdef Plan _remember(self, key, Plan plan):
-        if len(self.plans) >= _MAX_PLANS:
-            # Any but the oldest: shapes that come round in a cycle would always miss otherwise.
-            keys = list(self.plans)
-            self.plans.pop(keys[hash(key) % len(keys)], None)
-        self.plans[key] = plan
+        with self.environment.resources.lock:
+            self.environment.plan_budget.admit(self, key, plan.nbytes)
+            self.plans[key] = plan
         return plan
 
     cdef object _key(self, list inputs):
@@ -150,9 +163,5 @@ cdef class KeywordCall:
         key = executable._key(inputs)
         if key not in executable.plans:
             return self._call_checked(positional, named)
-        try:
-            results = executable._run(Context.__new__(Context, executable.environment), inputs, key)
-        except Exception as cause:
-            raise from_exception(cause) from None
-        _made_private(results)
+        results = executable._answer(None, inputs, key)
         return {self.output_names[index]: results[index] for index in range(len(results))}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from csm.dtypes import Array, DType
-from csm.native.finish import CHANNEL_PADDING, Finish
+from csm.native.finish import CHANNEL_PADDING, MOST_STEPS, Finish
 from csm.runtime.instructions import Finishing, Instruction, Layer, Map, Native, Term, Uses
 from csm.runtime.parameters import Constant, Parameter, View
 from csm.runtime.values import Value
@@ -50,16 +50,14 @@ def _absorb(kernel: Finishing, follower: Map, result: Value) -> bool:
         limit = max if function == "maximum" else min
         kernel.lowest, kernel.highest = limit(kernel.lowest, bound), limit(kernel.highest, bound)
         return True
-    if kernel.lowest > -math.inf or kernel.highest < math.inf:
+    if kernel.lowest > -math.inf or kernel.highest < math.inf or len(kernel.terms) == MOST_STEPS:
         return False
-    if _is_per_channel(other, kernel.channels):
-        if function == "add" or (function == "subtract" and comes_first):
-            kernel.terms.append((function, other))
-            return True
-        if function == "multiply" and not kernel.residual:
-            kernel.terms.append((function, other))
-            return True
+    is_term = function in ("add", "multiply") or (function == "subtract" and comes_first)
+    if is_term and _is_per_channel(other, kernel.channels):
+        kernel.terms.append((function, other))
+        return True
     if function == "add" and other.is_dense and not kernel.residual:
+        kernel.terms.append(("residual", other))
         kernel.residual = other
         return True
     return False
@@ -79,12 +77,13 @@ def _is_per_channel(value: Value, channels: int) -> bool:
 
 
 def _finish(kernel: Finishing, output: Value) -> Native:
-    scaled, biased = "multiply" in dict(kernel.terms), bool(kernel.terms)
-    finish = Finish(scaled, biased, bool(kernel.residual), kernel.lowest, kernel.highest)
     # Operands have fixed places. One that the kernel will not touch repeats the first.
-    source, weights = kernel.inputs[0], kernel.inputs[-1]
-    table = _channel_table(kernel.terms, kernel.channels) if kernel.terms else source
-    inputs = [source, weights, table, kernel.residual or source]
+    source, weights, *others = kernel.inputs if kernel.inputs[1:] else kernel.inputs * 2
+    terms = [term for term in kernel.terms if term[0] != "residual"]
+    table, width = _channel_table(terms, kernel.channels) if terms else (source, 0)
+    steps = tuple(["add" if function == "subtract" else function for function, _ in kernel.terms])
+    finish = Finish(steps, width, kernel.lowest, kernel.highest)
+    inputs = [source, weights, table, kernel.residual or source, *others]
     if kernel.line_weights is None:
         return Native(kernel.label, kernel.create(finish=finish), inputs, output)
     layer = Layer(kernel.label, kernel.create(finish=finish), inputs, output)
@@ -93,7 +92,7 @@ def _finish(kernel: Finishing, output: Value) -> Native:
     return layer
 
 
-def _channel_table(terms: Sequence[Term], channels: int) -> Value:
+def _channel_table(terms: Sequence[Term], channels: int) -> tuple[Value, int]:
     sources, places = [], []
     for _, value in terms:
         rows = value.reshaped((value.size // channels, channels))
@@ -106,21 +105,12 @@ def _channel_table(terms: Sequence[Term], channels: int) -> Value:
     views = tuple([View((width,), (step,), offset) for step, offset in places])
     recipe = tuple([function for function, _ in terms]), views
     table = sources[0].derive(_combine, recipe, *sources[1:])
-    return Value(DType.float32, None, table, offset=width - channels)
+    return Value(DType.float32, None, table), width
 
 
 def _combine(recipe: tuple[tuple[str, ...], tuple[View, ...]], *arrays: Array) -> Array:
-    functions, views = recipe
-    (channels,) = views[0].shape
-    table = np.zeros(2 * channels + CHANNEL_PADDING, np.float32)
-    scale, bias = table[:channels], table[channels : 2 * channels]
-    scale[:], bias[:] = 1, -0.0
-    has_bias = False
-    for function, view, array in zip(functions, views, arrays, strict=True):
-        term = view.of(array)
-        if function == "multiply":
-            scale *= term
-        if function != "multiply" or has_bias:
-            getattr(np, function)(bias, term, out=bias)
-            has_bias = True
-    return table if "multiply" in functions else table[channels:]
+    rows = [
+        -view.of(array) if function == "subtract" else view.of(array)
+        for function, view, array in zip(*recipe, arrays, strict=True)
+    ]
+    return np.concatenate([*rows, np.zeros(CHANNEL_PADDING, np.float32)])

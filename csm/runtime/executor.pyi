@@ -44,11 +44,14 @@ class HostStep:
         reads: list[Access],
         writes: list[Access],
         released: list[int],
+        borrows: bool,
+        writes_state: bool,
     ) -> None: ...
 
 class Plan:
     steps: tuple[NativeStep | JumpStep | HostStep, ...]
     arena_bytes: int
+    nbytes: int
     def __init__(
         self,
         *,
@@ -59,4 +62,5 @@ class Plan:
         parameter_count: int,
         slot_count: int,
         arena_bytes: int,
+        nbytes: int,
     ) -> None: ...

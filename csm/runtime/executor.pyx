@@ -11,7 +11,9 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
 from csm.limits cimport coarse_clock
-from csm.native.kernel cimport MAX_OPERANDS, Kernel, Pool, flush_denormals, restore_denormals
+from csm.native.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
+from csm.native.kernel cimport MAX_OPERANDS, Kernel, Pool
+from csm.runtime.arenas cimport Arena
 
 from time import perf_counter
 
@@ -71,18 +73,20 @@ cdef class Access:
     def __dealloc__(self):
         PyMem_Free(self.sizes)
 
-    cdef object read(self, list slots, char** bases):
+    cdef object read(self, list slots, char** bases, bint borrows):
+        """What lies in the arena is copied, since later steps reuse that, unless one `borrows`."""
         if not self.is_view:
             return slots[self.slot]
         cdef char* data = bases[self.slot] + self.offset
         cdef cnp.ndarray array
         Py_INCREF(self.dtype)  # the new array takes this reference
-        if self.slot == 0 and self.is_dense:
+        cdef bint copies = self.slot == 0 and not borrows
+        if copies and self.is_dense:
             array = _new_array(_NDARRAY, self.dtype, self.rank, self.sizes, NULL, NULL, 0, NULL)
             memcpy(cnp.PyArray_DATA(array), data, cnp.PyArray_NBYTES(array))
             return array
         array = _new_array(_NDARRAY, self.dtype, self.rank, self.sizes, self.strides, data, 0, NULL)
-        if self.slot == 0:  # later steps reuse the arena
+        if copies:
             return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
         cnp.set_array_base(array, slots[self.slot])
         return array
@@ -135,13 +139,21 @@ cdef class JumpStep:
 
 
 cdef class HostStep:
-    """Empties the `released` slots, then calls Python code."""
+    """Empties the `released` slots, then calls Python code.
+
+    Code that `borrows` keeps no input, though it may return a view of one.
+    """
 
     cdef readonly str label
     cdef readonly object function
     cdef list reads, writes, released
+    cdef bint borrows, writes_state
 
-    def __init__(self, str label, function, list reads, list writes, list released):
+    def __init__(
+        self, str label, function, list reads, list writes, list released, bint borrows,
+        bint writes_state,
+    ):
+        self.borrows, self.writes_state = borrows, writes_state
         self.label, self.function = label, function
         self.reads, self.writes, self.released = reads, writes, released
 
@@ -152,17 +164,27 @@ cdef class HostStep:
             context.charge(-_owned_bytes(context, slots[index]))
             slots[index] = None
         try:
-            outputs = self.function(context, [access.read(slots, bases) for access in self.reads])
+            outputs = self.function(
+                context, [access.read(slots, bases, self.borrows) for access in self.reads]
+            )
             if len(outputs) != len(self.writes):
                 raise invalid(f"it gives {len(outputs)} tensors, not {len(self.writes)}")
             for index in range(len(self.writes)):
                 access = self.writes[index]
                 context.charge(-_owned_bytes(context, slots[access.slot]))
-                context.charge(_owned_bytes(context, access.write(slots, bases, outputs[index])))
+                output = _out_of(<Arena>slots[0], outputs[index])
+                context.charge(_owned_bytes(context, access.write(slots, bases, output)))
         except Exception as cause:
             if not self.label:  # a segment, whose own steps have said where
                 raise
             raise from_exception(cause).within(self.label) from None
+
+
+cdef cnp.ndarray _out_of(Arena arena, cnp.ndarray array):
+    cdef char* data = <char*>cnp.PyArray_DATA(array)
+    if arena.memory <= data < arena.memory + arena.size:
+        return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
+    return array
 
 
 cdef Py_ssize_t _owned_bytes(Context context, array) except -1:
@@ -178,7 +200,7 @@ cdef Py_ssize_t _owned_bytes(Context context, array) except -1:
         if size > context.environment.memory_limit and 0 in array.strides:
             return size
         size = 0
-    if context.is_metered and cnp.PyArray_TYPE(<cnp.ndarray>array) == cnp.NPY_OBJECT:
+    if context.environment.counts_strings and cnp.PyArray_ISOBJECT(<cnp.ndarray>array):
         for item in array.flat:
             if type(item) is bytes:
                 size += len(<bytes>item)
@@ -186,14 +208,19 @@ cdef Py_ssize_t _owned_bytes(Context context, array) except -1:
 
 
 cdef class Plan:
-    """A function for one set of input shapes. Any number of threads may run it at once."""
+    """A function for one set of input shapes. Any number of threads may run it at once.
+
+    `nbytes` is about how much memory it takes to keep.
+    """
 
     def __cinit__(
-        self, *, steps, arguments, results, bindings, parameter_count, slot_count, arena_bytes
+        self, *, steps, arguments, results, bindings, parameter_count, slot_count, arena_bytes,
+        nbytes,
     ):
         self.steps, self.arguments, self.results = tuple(steps), tuple(arguments), tuple(results)
         self.bindings, self.parameter_count, self.slot_count = bindings, parameter_count, slot_count
-        self.arena_bytes, self.length = arena_bytes, len(steps)
+        self.arena_bytes, self.nbytes, self.length = arena_bytes, nbytes, len(steps)
+        self.last_write = _last_write(steps)
         operands = [_operands_of(step) for step in steps]
         self.code = <Instruction*>PyMem_Calloc(self.length + 1, sizeof(Instruction))
         self.addresses = <Address*>PyMem_Calloc(sum(map(len, operands)) + 1, sizeof(Address))
@@ -233,8 +260,10 @@ cdef class Plan:
         cdef long long held_before = context.bytes_held
         cdef list slots = bound[:]
         cdef Access access
-        arena = context.take_arena(size)
-        cdef char** bases = <char**>cnp.PyArray_DATA(<cnp.ndarray>arena)
+        context.charge(size)
+        cdef Arena arena = context.environment.arenas.take(size)
+        cdef char** bases = <char**>arena.memory
+        slots[0] = arena
         try:
             bases[0] = <char*>((<size_t>bases + table_bytes + 63) & ~<size_t>63)
             for index in range(1, 1 + self.parameter_count):
@@ -248,35 +277,58 @@ cdef class Plan:
             else:
                 with np.errstate(all="ignore"):
                     self._run_steps(context, slots, bases)
-            return [access.read(slots, bases) for access in self.results]
+            return [access.read(slots, bases, False) for access in self.results]
         finally:
-            context.return_arena(arena)
+            context.environment.arenas.give_back(arena)
             context.bytes_held = held_before
 
     cdef _run_steps(self, Context context, list slots, char** bases):
         cdef Py_ssize_t position = 0, start
-        cdef bint failed = False, traced = context.tracer is not None
-        cdef Py_ssize_t most = 1 if traced else -1
-        cdef double began = 0
-        while position < self.length:
-            if coarse_clock() >= context.next_poll or context.cancelled:
-                context.poll()
-            start = position
-            if traced:
-                began = perf_counter()
-            if self.code[position].kernel == NULL and self.code[position].target < 0:
-                (<HostStep>self.steps[position]).run(context, slots, bases)
-                position += 1
-            elif _is_long(&self.code[position]):
-                failed = not _run_in_shifts(context, &self.code[position], bases)
-                position += not failed
-            else:
-                with nogil:
-                    position = self._run_native(context, bases, position, most, &failed)
-            if failed:
-                self._explain_failure(bases, position)
-            if traced:
-                context.tracer(self.steps[start], began, perf_counter())
+        cdef bint began_writing = False
+        try:
+            while position < self.length:
+                if began_writing and position > self.last_write:
+                    began_writing = False
+                    context.end_writing()
+                if coarse_clock() >= context.next_poll or context.cancelled:
+                    context.poll()
+                if context.held_signals is None and self._writes_state(position):
+                    context.begin_writing()
+                    began_writing = True
+                if context.held_signals is not None and context.held_signals.is_overdue:
+                    start, position = position, self._advance(context, slots, bases, position, 1)
+                    if position <= start:  # a loop may never end, so stop it between two passes
+                        context.held_signals.deliver()
+                elif context.tracer is not None:
+                    start, began = position, perf_counter()
+                    position = self._advance(context, slots, bases, position, 1)
+                    context.tracer(self.steps[start], began, perf_counter())
+                else:
+                    position = self._advance(context, slots, bases, position, -1)
+        finally:
+            if began_writing:
+                context.end_writing()
+
+    cdef bint _writes_state(self, Py_ssize_t position) noexcept:
+        return _is_host(&self.code[position]) and (<HostStep>self.steps[position]).writes_state
+
+    cdef Py_ssize_t _advance(
+        self, Context context, list slots, char** bases, Py_ssize_t position, Py_ssize_t most
+    ) except -1:
+        """Run one step or more, up to `most` if that is positive, and give the next."""
+        cdef bint failed = False
+        if _is_host(&self.code[position]):
+            (<HostStep>self.steps[position]).run(context, slots, bases)
+            position += 1
+        elif _is_long(&self.code[position]):
+            failed = not _run_in_shifts(context, &self.code[position], bases)
+            position += not failed
+        else:
+            with nogil:
+                position = self._run_native(context, bases, position, most, &failed)
+        if failed:
+            self._explain_failure(bases, position)
+        return position
 
     cdef Py_ssize_t _run_native(
         self, Context context, char** bases, Py_ssize_t position, Py_ssize_t most, bint* failed
@@ -284,7 +336,7 @@ cdef class Plan:
         """Go on until a step needs the GIL or fails, or it is time to poll. Gives that step."""
         cdef char* operands[MAX_OPERANDS]
         cdef const Instruction* instruction
-        cdef unsigned long mode = flush_denormals()
+        cdef FloatMode mode = standard_floats(FLUSH_DENORMALS)
         cdef int unclocked = 0
         cdef bint taken
         while position < self.length and most != 0:
@@ -308,7 +360,7 @@ cdef class Plan:
                 unclocked = 0
                 if context.cancelled or coarse_clock() >= context.next_poll:
                     break
-        restore_denormals(mode)
+        restore_floats(mode)
         return position
 
     cdef _explain_failure(self, char** bases, Py_ssize_t position):
@@ -328,6 +380,10 @@ cdef _run_metered(Plan plan, Context context, list slots, char** bases):
         context.is_metered = False
 
 
+cdef inline bint _is_host(const Instruction* step) noexcept nogil:
+    return step.kernel == NULL and step.target < 0
+
+
 cdef inline bint _is_long(const Instruction* step) noexcept nogil:
     return step.kernel != NULL and (<Kernel>step.kernel).flops > FLOPS_PER_SHIFT
 
@@ -338,15 +394,15 @@ cdef bint _run_in_shifts(Context context, const Instruction* step, char** bases)
     cdef Pool pool = context.environment.pool
     cdef Py_ssize_t first = 0, count, share = int(kernel.tasks * FLOPS_PER_SHIFT / kernel.flops)
     cdef bint succeeded = True
-    cdef unsigned long mode
+    cdef FloatMode mode
     _resolve(step, bases, operands)
     while succeeded and first < kernel.tasks:
         context.poll()
         count = min(max(share, 2) * pool.threads, kernel.tasks - first)
         with nogil:
-            mode = flush_denormals()
+            mode = standard_floats(FLUSH_DENORMALS)
             succeeded = pool.run_tasks(kernel, operands, bases[0], first, count)
-            restore_denormals(mode)
+            restore_floats(mode)
         first += count
     return succeeded
 
@@ -355,6 +411,17 @@ cdef inline void _resolve(const Instruction* step, char** bases, char** operands
     cdef int index
     for index in range(step.operand_count):
         operands[index] = bases[step.operands[index].slot] + step.operands[index].offset
+
+
+cdef Py_ssize_t _last_write(steps) except -2:
+    """The position after which no step writes the model's state, not even on a later pass."""
+    cdef Py_ssize_t position, last = -1
+    for position, step in enumerate(steps):
+        if type(step) is HostStep and (<HostStep>step).writes_state:
+            last = position
+        elif type(step) is JumpStep and (<JumpStep>step).target <= last:
+            last = position
+    return last
 
 
 cdef list _operands_of(step):

@@ -8,6 +8,7 @@ cdef class Instruction:
 
 cdef class Host(Instruction):
     cdef readonly object function
+    cdef public bint borrows, writes_state
 
 
 cdef class Native(Instruction):

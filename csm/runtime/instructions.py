@@ -11,7 +11,8 @@ from csm.ops.context import Context
 from csm.runtime.values import Buffer, Storage, Value
 
 HostFunction = Callable[[Context, Sequence[Array]], Sequence[Array]]
-# "add", "subtract" or "multiply", and an invariant value that is the same at every pixel or row.
+# "add", "subtract" or "multiply", and an invariant value that is the same at every pixel or row;
+# or "residual", and a tensor like the output.
 Term = tuple[str, Value]
 
 
@@ -27,13 +28,28 @@ class Instruction:
 
 
 class Host(Instruction):
-    """Python code, usually an op's NumPy kernel. Its outputs are slots."""
+    """Python code, usually an op's NumPy kernel. Its outputs are slots.
+
+    Code that `borrows` keeps no input, though it may return a view of one.
+    """
 
     def __init__(
-        self, label: str, function: HostFunction, inputs: list[Value], outputs: list[Value]
+        self,
+        label: str,
+        function: HostFunction,
+        inputs: list[Value],
+        outputs: list[Value],
+        borrows: bool = False,
+        writes_state: bool = False,
     ) -> None:
         super().__init__(label, inputs, outputs)
         self.function = function
+        self.borrows = borrows
+        self.writes_state = writes_state
+
+
+def hand_over(context: Context, tensors: Sequence[Array]) -> Sequence[Array]:
+    return tensors
 
 
 class Native(Instruction):

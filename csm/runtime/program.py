@@ -109,6 +109,13 @@ class Operation:
             return any(body.has_effects for body in self.bodies)
         return not self.is_pure and self.op_name not in OBSERVERS
 
+    @property
+    def writes_state(self) -> bool:
+        """Whether it may change a variable, a table or another resource."""
+        if self.bodies:
+            return any(each.writes_state for body in self.bodies for each in body.operations)
+        return self.has_effects and any(arg.is_handle for arg in self.op.signature.inputs)
+
 
 class Program:
     """`known` holds the tensors that need no operation: constants and variables' handles."""

@@ -16,7 +16,7 @@ from csm.runtime.templates import constant_key
 
 _SHORTEST = 16
 _FEWEST_SAVED = 32  # operations
-# A convolution's plan depends on a budget that all layers share.
+# Layers of images are fused with their neighbours, which a cut would prevent.
 _NEVER_REPEATED = ("Conv", "Depthwise")
 
 

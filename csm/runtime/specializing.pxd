@@ -12,7 +12,7 @@ cdef class Specializer:
     cdef set _of_this_plan
 
     cdef list[Value] _emit(
-        self, Operation operation, list[Value] inputs, bint may_overwrite, dict emitted
+        self, Operation operation, list[Value] inputs, spent, dict emitted
     )
     cdef list[Value] _remembered(self, Operation operation, list[Value] inputs, list[Value] outputs)
     cdef list[Value] _optimize(

@@ -13,8 +13,8 @@ from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
 from csm.limits import poll
 from csm.ops.context import Context
 from csm.proto.attrs import Attrs
-from csm.runtime.builder import Builder, NotNative
-from csm.runtime.instructions import HostFunction
+from csm.runtime.builder import BYTES_PER_STEP, Builder, NotNative
+from csm.runtime.instructions import Host, HostFunction
 from csm.runtime.lowering import lowering_of
 from csm.runtime.lowering.rules import Call, Lowering, Rule
 from csm.runtime.parameters import Derived, Ints
@@ -75,11 +75,11 @@ class Specializer:
                 postponed.append(operation)
                 effect_is_postponed = effect_is_postponed or operation.has_effects
                 continue
-            first = operation.inputs[0] if writable and operation.inputs else -1
-            may_overwrite = first in writable and program.use_counts[first] == 1
-            outputs = self._emit(operation, inputs, may_overwrite, emitted)
-            if may_overwrite and outputs and isinstance(outputs[0], ListValue):
-                writable.add(operation.outputs[0])
+            spent = _last_uses(program, operation, writable) if writable else frozenset()
+            outputs = self._emit(operation, inputs, spent, emitted)
+            for place in spent:
+                if place < len(outputs) and isinstance(outputs[place], ListValue):
+                    writable.add(operation.outputs[place])
             _note(values, operation, outputs)
         if postponed:
             self._emit_segment(program, postponed, values)
@@ -92,34 +92,36 @@ class Specializer:
             raise Error(Code.RESOURCE_EXHAUSTED, "its loops are nested too deeply to plan")
 
     def _emit(
-        self, operation: Operation, inputs: list[Value], may_overwrite: bool, emitted: _Emitted
+        self, operation: Operation, inputs: list[Value], spent: Set[int], emitted: _Emitted
     ) -> list[Value]:
         builder = self.builder
         builder.label = operation.label
         poll(len(builder.instructions) * BYTES_PER_NODE)
         if operation.bodies:
-            return self._emit_bodies(operation, inputs)
+            return self._emit_bodies(operation, inputs, spent)
         if not self._optimizes:
-            unknown = [None] * len(operation.dtypes)
-            return builder.host(operation.kernel, inputs, operation.dtypes, unknown)
+            outputs = builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
+            return self._described([operation], outputs)
         if operation.op_name == "AssignVariableOp":
             note_assignment(builder, *inputs)
         if (twin := emitted.get(key := (operation.op, *inputs))) and twin[0] == operation.attrs:
             return self._remembered(operation, inputs, twin[1])
         lowering: Lowering = lowering_of(operation.op_name)
-        outputs = self._optimize(operation, lowering, inputs, may_overwrite)
+        outputs = self._optimize(operation, lowering, inputs, 0 in spent)
         if _can_be_shared(operation, lowering, outputs):
             emitted[key] = operation.attrs, outputs
         return self._remembered(operation, inputs, outputs)
 
-    def _emit_bodies(self, operation: Operation, inputs: list[Value]) -> list[Value]:
+    def _emit_bodies(
+        self, operation: Operation, inputs: list[Value], spent: Set[int]
+    ) -> list[Value]:
         if operation.op_name == CALL:
             from csm.runtime.templates import emit_repeat
 
             return emit_repeat(self.builder, self.inline, operation, inputs, self._templates)
         from csm.runtime import control_flow
 
-        return control_flow.emit(self.builder, self.inline, operation, inputs)
+        return control_flow.emit(self.builder, self.inline, operation, inputs, spent)
 
     def _remembered(
         self, operation: Operation, inputs: list[Value], outputs: list[Value]
@@ -127,7 +129,9 @@ class Specializer:
         """Invariant outputs are kept for later plans, unless they are particular to this one."""
         if outputs and outputs[0].is_invariant and operation.is_pure:
             if False in [x.is_invariant and x not in self._of_this_plan for x in inputs]:
-                self._of_this_plan.update([x for x in outputs if x not in inputs])
+                own = [x for x in outputs if x not in inputs]
+                self._of_this_plan.update(own)
+                self.builder.own_bytes += sum([x.size * x.itemsize for x in own if not x.strides])
             elif False not in [x.is_invariant for x in outputs]:
                 operation.memo = inputs, outputs
         return outputs
@@ -148,7 +152,8 @@ class Specializer:
             shapes = operation.infer_shapes(inputs)
         except _REFUSALS:
             # The kernel will say so, if the call ever gets here.
-            return builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
+            outputs = builder.host(operation.kernel, inputs, operation.dtypes, _unknown(operation))
+            return self._described([operation], outputs)
         if operation.is_pure and (
             refusal := _refusal(operation, inputs, shapes, self._memory_limit)
         ):
@@ -170,9 +175,20 @@ class Specializer:
             if _suit_native_kernels(shapes) and (outputs := self._lower(rule, call)) is not None:
                 return outputs
         describes_shape = describes_shape and operation.is_pure
-        return self.builder.host(
+        outputs = self.builder.host(
             operation.quick_kernel, inputs, operation.dtypes, shapes, describes_shape
         )
+        return self._described([operation], outputs)
+
+    def _described(self, operations: list[Operation], outputs: list[Value]) -> list[Value]:
+        """Say of the latest step, which runs these, what it does with its inputs and the state."""
+        step = self.builder.instructions[-1]
+        assert isinstance(step, Host)
+        step.writes_state = any(operation.writes_state for operation in operations)
+        step.borrows = not any(operation.has_effects for operation in operations) and all(
+            x.dtype is not DType.variant for x in outputs
+        )
+        return outputs
 
     def _lower(self, rule: Rule, call: Call) -> list[Value] | None:
         mark = len(self.builder.instructions)
@@ -236,7 +252,14 @@ class Specializer:
         self.builder.label = ""
         step = self._segment(segment, by_value)
         outputs = self.builder.host(step, inputs, dtypes, [None] * len(dtypes))
-        values.update(zip(results, outputs, strict=True))
+        self.builder.own_bytes += BYTES_PER_STEP * len(operations)
+        values.update(zip(results, self._described(operations, outputs), strict=True))
+
+
+def _last_uses(program: Program, operation: Operation, writable: set[int]) -> Set[int]:
+    """The places of the inputs that it may overwrite, and give back in the same places."""
+    inputs = operation.inputs if operation.is_loop else operation.inputs[:1]
+    return {n for n, x in enumerate(inputs) if x in writable and program.use_counts[x] == 1}
 
 
 def _note(values: _Values, operation: Operation, outputs: list[Value]) -> None:

@@ -79,7 +79,8 @@ class _Template:
                 builder.instructions.append(Bundle(own, each.kernels, each.places, reads, writes))
             else:
                 assert isinstance(each, Host)
-                builder.instructions.append(Host(labels[each.label], each.function, reads, writes))
+                host = Host(labels[each.label], each.function, reads, writes, each.borrows)
+                builder.instructions.append(host)
         return counterparts.moved(self._results)
 
 

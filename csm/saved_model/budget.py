@@ -10,7 +10,7 @@ from csm.errors import Code, Error
 class Budget:
     def __init__(self, timeout: float | None = None, memory_limit: int | None = None) -> None:
         self.memory_limit = math.inf if memory_limit is None else memory_limit
-        self._most = limits.PHYSICAL_MEMORY if memory_limit is None else memory_limit
+        self._most = limits.USABLE_MEMORY if memory_limit is None else memory_limit
         self._deadline = math.inf if timeout is None else monotonic() + timeout
         self._spent = 0
 

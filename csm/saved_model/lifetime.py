@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from csm.errors import Error, failed_precondition, from_exception
 from csm.forking import new_lock
-from csm.runtime.dispatch import Executable
+from csm.runtime.dispatch import Executable, in_standard_float_mode
 
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
@@ -83,7 +83,7 @@ def public(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
     @wraps(function)
     def guarded(*positional: Arguments.args, **named: Arguments.kwargs) -> Item:
         try:
-            return function(*positional, **named)
+            return in_standard_float_mode(function, positional, named)
         except Error:
             raise
         except Exception as cause:

@@ -48,7 +48,8 @@ def save(loaded: Loaded, folder: AnyPath) -> None:
                 draft.write(name, data)
             if loaded.has_checkpoint:
                 prefix = str(draft.folder / CHECKPOINT_PREFIX)
-                write_parts(prefix, current_parts(loaded), ungated, draft.old_weights)
+                with loaded.engine.environment.resources.turnstile.closed():
+                    write_parts(prefix, current_parts(loaded), ungated, draft.old_weights)
             writable = FileGate((), [target, *loaded.engine.environment.files.writable_folders])
             gate = partial(_gate, writable, source.weight_folders)
             draft.publish(gate if holds_model(target) else ungated)

@@ -4,6 +4,7 @@ from typing import Any
 
 from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import Error
+from csm.interrupts import SignalsHeld
 from csm.ops import resources
 from csm.saved_model.lifetime import Lifetime, public
 from csm.saved_model.specs import TensorSpec
@@ -30,4 +31,6 @@ class Variable:
             tensor = TensorSpec(self.dtype, self.shape).convert(value)
         except Error as error:
             raise error.within(f"variable {self.path!r}") from None
-        self._held.get().assign(tensor.copy())
+        variable, tensor = self._held.get(), tensor.copy()
+        with SignalsHeld():
+            variable.assign(tensor)

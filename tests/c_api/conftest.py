@@ -23,7 +23,7 @@ def config(*options):
 
 
 def compile_c(source, target, *flags):
-    run("cc", "-std=c99", "-g", "-Wall", "-Wextra", "-Werror", source, *flags, "-o", target)
+    run("cc", "-std=c99", "-g", "-Wall", "-Wextra", "-Werror", source, *flags, "-lm", "-o", target)
     return target
 
 

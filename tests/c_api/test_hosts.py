@@ -60,8 +60,8 @@ def test_load_faults(host, copy_model, tmp_path):
     assert dict(zip(expected, map(int, printed), strict=True)) == expected
 
 
-@pytest.mark.parametrize("scenario", ["threads", "forks", "releases"])
-def test_threads_forks_and_lifetimes(host, models, scenario):
+@pytest.mark.parametrize("scenario", ["threads", "forks", "releases", "floats"])
+def test_threads_forks_lifetimes_and_floating_point_modes(host, models, scenario):
     run(host("process"), models, scenario, env={})
 
 

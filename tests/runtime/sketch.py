@@ -12,6 +12,7 @@ from csm.graph.importing import Library, argument_node
 from csm.graph.internal import BODIES
 from csm.ops.registry import find_op
 from csm.proto import messages
+from csm.runtime.context import Context
 from csm.runtime.engine import Engine, Options
 from csm.runtime.profiling import kernel_name, trace
 
@@ -49,6 +50,9 @@ class Sketch:
         self.weights[name] = value
         dtype = DType.from_numpy(value.dtype)
         return self.VarHandleOp(shared_name=name, dtype=dtype, shape=value.shape)
+
+    def read(self, handle, dtype=DType.float32):
+        return self.ReadVariableOp(handle, dtype=dtype)
 
     def weight(self, value):
         handle = self.handle(f"weight{len(self.weights)}", value)
@@ -117,6 +121,9 @@ class Compiled:
     def __call__(self, *inputs):
         return self.executable.run(list(inputs))
 
+    def context(self):
+        return Context(self.engine.environment)
+
     def kernels(self, *inputs):
         """The kind of each step that a call runs, in order."""
         return [kernel_name(event.step) for event in trace(self.executable, list(inputs))]
@@ -145,6 +152,17 @@ def check(build, *inputs, tolerance=2e-5, **options):
         else:
             np.testing.assert_array_equal(got, want)
     return native.kernels(*inputs)
+
+
+def counted(g, count, body, *state):
+    """The state after `state = body(g, i, *state)` for each i below `count`."""
+    return g.loop(
+        lambda g, i, n, *_: g.Less(i, n),
+        lambda g, i, n, *state: [g.AddV2(i, 1), n, *body(g, i, *state)],
+        0,
+        count,
+        *state,
+    )[2:]
 
 
 def normal(rng, *shape):

@@ -3,20 +3,9 @@ import pytest
 
 import csm
 from csm.dtypes import DType
-from tests.runtime.sketch import Compiled, check, normal
+from tests.runtime.sketch import Compiled, check, counted, normal
 
 FLOATS = {"element_dtype": DType.float32}
-
-
-def counted(g, count, body, *state):
-    """The state after `state = body(g, i, *state)` for each i below `count`."""
-    return g.loop(
-        lambda g, i, n, *_: g.Less(i, n),
-        lambda g, i, n, *state: [g.AddV2(i, 1), n, *body(g, i, *state)],
-        0,
-        count,
-        *state,
-    )[2:]
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])

@@ -14,7 +14,6 @@ from csm.dtypes import DType
 from csm.native.cpus import usable_cpus
 from csm.runtime import lowering
 from csm.runtime.context import Context
-from csm.runtime.dispatch import MAX_PLANS
 from tests.runtime.sketch import Compiled, check, normal
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="counts threads")
@@ -123,13 +122,6 @@ def test_strided_unaligned_and_empty_inputs(rng):
     unaligned = np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1).reshape(6, 6)
     for given in (x.T, x[::2], unaligned, x[:0], np.broadcast_to(x[0], (3, 6))):
         np.testing.assert_allclose(run(given)[0], given @ w, 1e-5, 1e-5)
-
-
-def test_the_cache_of_plans_is_bounded():
-    run = Compiled(lambda g, x: g.Neg(x), [np.ones(1, np.float32)])
-    for size in range(1, MAX_PLANS + 20):
-        assert run(np.ones(size, np.float32))[0].sum() == -size
-    assert len(run.executable.plans) == MAX_PLANS
 
 
 def test_an_oversized_tensor_is_refused_and_the_model_goes_on():

@@ -91,6 +91,26 @@ def test_any_order_of_followers_is_right(rng, seed):
     check(build, normal(rng, rows, 5), normal(rng, rows, columns))
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        [("Sub", 1.7e9), ("Mul", 1 / 300)],
+        [("Sub", 1.7e9), ("AddV2", 0.3)],
+        [("Mul", 1e30), ("Mul", 1e-30)],
+        [("Mul", 0.1), ("Sub", np.float32(1.7e9) * np.float32(0.1))],
+        [("AddV2", 1e12), ("AddV2", None), ("Sub", 1e12)],
+    ],
+)
+def test_an_epilogue_rounds_as_its_steps_would(terms):
+    def build(g, x):
+        y = g.MatMul(x, np.eye(2, dtype=np.float32))
+        for function, number in terms:
+            y = getattr(g, function)(y, x if number is None else np.float32(number))
+        return y
+
+    assert check(build, np.float32([[1.7e9, 1.7e9 + 128]]), tolerance=0) == ["Product"]
+
+
 def test_plans_of_several_widths_share_a_table_of_scalars(rng):
     def build(g, x):
         return g.AddV2(g.Mul(g.MatMul(x, x, transpose_b=True), 0.25), 3.0)

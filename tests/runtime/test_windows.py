@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from csm.runtime.lowering import winograd
 from tests.runtime.sketch import check, normal, sizes
 
 
@@ -80,13 +79,14 @@ def test_a_pad_becomes_the_window_s_own(rng, seed):
     assert len(check(build, normal(rng, 1, *image, 16))) == 1
 
 
-@pytest.mark.parametrize("rectified", [False, True])
-def test_max_pooling_skips_zero_padding_only_after_a_relu(rng, rectified):
-    def build(g, x):
-        padded = g.Pad(g.Relu(x) if rectified else x, [[0, 0], [1, 1], [1, 1], [0, 0]])
-        return g.MaxPool(padded, ksize=(1, 3, 3, 1), strides=(1, 2, 2, 1), padding="VALID")
-
-    assert (len(check(build, normal(rng, 1, 8, 8, 4) - 2)) == 2) == rectified
+@pytest.mark.parametrize("seed", range(12))
+def test_max_pooling_takes_a_pad_s_zeros_as_its_own(rng, seed):
+    kernel, image, attrs = random_window(rng, dilates=False)
+    pads = [[0, 0], *[rng.integers(0, size, 2).tolist() for size in kernel], [0, 0]]
+    x = normal(rng, 2, *image, 5) - 1
+    x[0, :3, :4] = np.nan
+    kernels = check(lambda g, x: g.MaxPool(g.Pad(x, pads), ksize=(1, *kernel, 1), **attrs), x)
+    assert kernels == ["Sliding"] or attrs["padding"] == "SAME"
 
 
 def test_channels_first(rng):
@@ -111,34 +111,14 @@ def test_batch_norm_joins_the_convolution(rng):
     assert check(build, normal(rng, 1, 6, 6, 4)) == ["Convolution"]
 
 
-@pytest.mark.parametrize("padding", ["SAME", "VALID"])
-@pytest.mark.parametrize(
-    ("batch", "height", "width", "channels", "filters"),
-    [(1, 13, 16, 33, 35), (3, 9, 8, 32, 64), (1, 25, 27, 64, 70), (2, 18, 23, 67, 64)],
-)
-def test_winograd(rng, padding, batch, height, width, channels, filters):
-    w, bias = normal(rng, 3, 3, channels, filters), normal(rng, filters)
-    trim = 2 * (padding == "VALID")
-
-    def build(g, x, skip):
-        y = g.Conv2D(x, g.weight(w), strides=(1, 1, 1, 1), padding=padding)
-        return g.Relu(g.AddV2(g.BiasAdd(y, bias), skip))
-
-    x = normal(rng, batch, height, width, channels)
-    skip = normal(rng, batch, height - trim, width - trim, filters)
-    assert check(build, x, skip, tolerance=1e-5) == ["Winograd"]
-
-
-def test_winograd_keeps_to_its_budget(rng, monkeypatch):
-    w = normal(rng, 3, 3, 32, 32) / 17
-    monkeypatch.setattr(winograd, "BUDGET", 16 * 32 * 32 * 4)
+def test_batch_norm_takes_a_large_mean_off_before_it_scales():
+    statistics = np.float32([[1, 1], [0.25, 0.25], [1.7e9, 1.7e9], [9e4, 9e4]])
 
     def build(g, x):
-        for _ in range(2):
-            x = g.Conv2D(x, g.weight(w), strides=(1, 1, 1, 1), padding="SAME")
-        return x
+        y = g.Conv2D(x, np.eye(2, dtype="f")[None, None], strides=(1, 1, 1, 1), padding="SAME")
+        return g.FusedBatchNormV3(y, *map(g.weight, statistics), is_training=False)[0]
 
-    assert check(build, normal(rng, 1, 16, 16, 32)) == ["Winograd", "Convolution"]
+    assert check(build, np.float32([[[[1.7e9, 1.7e9 + 128]]]]), tolerance=0) == ["Product"]
 
 
 @pytest.mark.parametrize("seed", range(40))

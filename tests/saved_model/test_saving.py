@@ -5,6 +5,8 @@ import itertools
 import os
 import shutil
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -41,6 +43,30 @@ def test_training_carries_on_after_saving(models, tmp_path):
     for _ in range(2):
         assert again.signatures["train"](x=ROWS) == model.signatures["train"](x=ROWS)
     assert csm.fingerprint.verify(tmp_path / "deep" / "saved").ok
+
+
+def test_a_save_beside_a_training_thread_stores_a_whole_step(models, tmp_path):
+    def state(model):
+        return b"".join(model.variable(path).numpy().tobytes() for path in model.variable_paths())
+
+    model = csm.load(models / "trainable")
+    states, stop = {state(model)}, threading.Event()
+
+    def train():
+        while not stop.is_set():
+            model.signatures["train"](x=ROWS)
+            states.add(state(model))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(train)
+        try:
+            for version in range(10):
+                model.save(tmp_path / str(version))
+        finally:
+            stop.set()
+    saved = {state(csm.load(folder)) for folder in tmp_path.iterdir()}
+    assert len(saved) > 1
+    assert saved <= states
 
 
 def test_an_untouched_model_is_saved_as_it_was(models, tmp_path):

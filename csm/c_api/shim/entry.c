@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 
+#include "float_mode.h"
+
 enum { SECONDS_THAT_FORK_WAITS = 10 };
 
 /* Calls hold this for reading and fork for writing, so a child inherits no work half done. */
@@ -101,6 +103,7 @@ static const char* obstacle(void) {
 }
 
 bool csm_forward(csm_function* function, void** arguments, void* result, TF_Status* status) {
+  const csm_float_mode host_mode = csm_standard_floats(CSM_KEEP_DENORMALS);
   if (self.depth++ == 0) pthread_rwlock_rdlock(&gate);
   const char* problem = obstacle();
   if (problem) {
@@ -112,5 +115,6 @@ bool csm_forward(csm_function* function, void** arguments, void* result, TF_Stat
     csm_python.PyGILState_Release(gil);
   }
   if (--self.depth == 0) pthread_rwlock_unlock(&gate);
+  csm_restore_floats(host_mode);
   return !problem;
 }

@@ -128,10 +128,12 @@ static bool look_up_functions(void* handle) {
               "the csm that is installed for that", version);
 }
 
-/* Importing this module claims SIGINT, whatever the configuration says. Get that over with. */
+/* Importing this module claims SIGINT if it has its default action, whatever the configuration
+   says. Get that over with, at a moment when it has not. */
 static void import_signal_module(void) {
   struct sigaction before;
   sigaction(SIGINT, NULL, &before);
+  if (before.sa_handler == SIG_DFL) signal(SIGINT, SIG_IGN);
   csm_python.Py_DecRef(csm_python.PyImport_ImportModule("_signal"));
   csm_python.PyErr_Clear();
   if (before.sa_handler == SIG_DFL) sigaction(SIGINT, &before, NULL);

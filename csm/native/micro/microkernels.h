@@ -5,10 +5,15 @@
 
 #include <stddef.h>
 
-/* Applied to sums while they are in registers: clamp(sum * scale + bias + residual).
-   Each pointer may be NULL; `scale` needs `bias`, and both may be read a vector past their end. */
+typedef enum { CSM_ADD = 1, CSM_MULTIPLY, CSM_ADD_RESIDUAL } csm_epilogue_step;
+
+/* Applied to sums while they are in registers: the steps in turn, and then a clamp. */
 typedef struct {
-  const float *scale, *bias, *residual;
+  unsigned steps; /* two bits each, from the lowest up */
+  /* A row for each step but the residual's, which may be read a vector past its end. */
+  const float *terms;
+  ptrdiff_t term_step;
+  const float *residual; /* laid out like the output, or NULL */
   float lowest, highest;
 } csm_epilogue;
 
@@ -42,14 +47,14 @@ typedef struct {
   ptrdiff_t weights_row_step;
   float *out;
   csm_epilogue epilogue;
+  float floor; /* the least that CSM_LARGEST gives */
   /* For `slide_three`: whether the first and the last column of inputs are padding. */
   int pads_first, pads_last;
 } csm_window;
 
-/* Winograd's minimal filtering for a 3x3 filter: a tile of `size` x `size` outputs, where `size` is
-   2 or 4, needs one product at each of (size + 2)^2 points. */
+/* Winograd's minimal filtering for a 3x3 filter: a tile of 2x2 outputs needs one product at each of
+   16 points. */
 typedef struct {
-  int size;
   ptrdiff_t channels;
   float *points; /* point p of channel c is at points[p * point_step + c] */
   ptrdiff_t point_step;
@@ -77,6 +82,9 @@ typedef struct {
   void (*filter_to_points)(const csm_winograd *);
   void (*image_to_points)(const csm_winograd *);
   void (*points_to_image)(const csm_winograd *);
+  /* A bit for each output of a tile, row by row, whose window's magnitudes add up to more than
+     `ceiling` or to NaN, or have a quarter of that sum in one value. */
+  int (*suspect_windows)(const csm_winograd *, float ceiling);
   /* out[c, r] = in[r, c], for any elements of four bytes */
   void (*transpose)(float *out, ptrdiff_t out_stride, const float *in, ptrdiff_t in_stride,
                     ptrdiff_t rows, ptrdiff_t columns);

@@ -43,15 +43,19 @@ INLINE int next_tile_rows(ptrdiff_t remaining) {
 INLINE void apply_epilogue(vec (*sums)[PANEL_VECTORS], const csm_epilogue *epilogue, ptrdiff_t channel,
                            ptrdiff_t offset, ptrdiff_t stride, ptrdiff_t width, int rows,
                            int vectors) {
-  if (epilogue->scale) {
-    const float *scale = epilogue->scale + channel, *bias = epilogue->bias + channel;
-    EACH_SUM sums[r][v] = sums[r][v] * load(scale + v * LANES) + load(bias + v * LANES);
-  } else if (epilogue->bias) {
-    EACH_SUM sums[r][v] += load(epilogue->bias + channel + v * LANES);
-  }
-  if (epilogue->residual) {
-    const float *residual = epilogue->residual + offset;
-    EACH_SUM sums[r][v] += load_up_to(residual + r * stride + v * LANES, FILLED(v));
+  const float *term = epilogue->terms + channel;
+  for (unsigned steps = epilogue->steps; steps; steps >>= 2) {
+    if ((steps & 3) == CSM_ADD_RESIDUAL) {
+      const float *residual = epilogue->residual + offset;
+      EACH_SUM sums[r][v] += load_up_to(residual + r * stride + v * LANES, FILLED(v));
+      continue;
+    }
+    if ((steps & 3) == CSM_ADD) {
+      EACH_SUM sums[r][v] += load(term + v * LANES);
+    } else {
+      EACH_SUM sums[r][v] *= load(term + v * LANES);
+    }
+    term += epilogue->term_step;
   }
   if (epilogue->lowest > -INFINITY) {
     EACH_SUM sums[r][v] = at_least(sums[r][v], splat(epilogue->lowest));

@@ -19,6 +19,7 @@ static const csm_microkernels MICROKERNELS = {
     .filter_to_points = filter_to_points,
     .image_to_points = image_to_points,
     .points_to_image = points_to_image,
+    .suspect_windows = suspect_windows,
     .transpose = transpose,
     .copy_padded = copy_padded,
     .maps = MAPS,

@@ -5,7 +5,7 @@ INLINE void slide_tile(const csm_window *job, csm_window_kind kind, int whole, p
   const ptrdiff_t channels = job->channels, step = job->pixel_step;
   const ptrdiff_t width = whole ? vectors * LANES : channels - channel;
   tile sums;
-  EACH_SUM sums[r][v] = splat(kind == CSM_LARGEST ? -FLT_MAX : 0);
+  EACH_SUM sums[r][v] = splat(kind == CSM_LARGEST ? job->floor : 0);
   for (ptrdiff_t y = 0; y < job->tap_rows; y++) {
     const float *in = job->in + y * job->row_step + pixel * step + channel;
     ptrdiff_t tap = y * job->weights_row_step + channel;

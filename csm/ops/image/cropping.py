@@ -12,7 +12,7 @@ from csm.ops.facts import Fact
 from csm.ops.image._resample import interpolate
 from csm.ops.image.taps import round_half_away
 from csm.ops.operands import Operand, sizes_of
-from csm.ops.registry import op
+from csm.ops.registry import blas_op, op
 
 _FLOAT = np.dtype(np.float32)
 
@@ -145,7 +145,7 @@ def crop_and_resize_grad_image(
     return totals.astype(T.numpy, copy=False)
 
 
-@op(
+@blas_op(
     "CropAndResizeGradBoxes(grads: float32, image: T, boxes: float32, box_ind: int32)"
     " -> output: float32",
     ignores={"method": "bilinear"},

@@ -9,7 +9,7 @@ from csm.native.schur import take_square_roots, triangularize
 from csm.ops.linalg.matrices import in_double, square_shape, stacked
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.numeric import COMPLEX, require
-from csm.ops.registry import op
+from csm.ops.registry import blas_op
 
 # Within this norm, this many terms of a Taylor series are exact in double precision.
 _TAYLOR_RADIUS = 0.125
@@ -27,7 +27,7 @@ def _norms(stack: Array) -> Any:
     return np.abs(stack).sum(1).max(1, initial=0)
 
 
-@op("MatrixSquareRoot(input: T) -> output: T", shape=square_shape)
+@blas_op("MatrixSquareRoot(input: T) -> output: T", shape=square_shape)
 def square_root(x: Array) -> Array:
     triangles, basis = _schur(x)
     take_square_roots(triangles)
@@ -38,7 +38,7 @@ def square_root(x: Array) -> Array:
     return np.asarray(roots, x.dtype).reshape(x.shape)
 
 
-@op("MatrixLogarithm(input: T) -> output: T", shape=square_shape)
+@blas_op("MatrixLogarithm(input: T) -> output: T", shape=square_shape)
 def logarithm(x: Array) -> Array:
     """log A = 2^k log A^(1/2^k), for a root that is near the identity."""
     require(x, COMPLEX)

@@ -13,7 +13,7 @@ from csm.ops.context import Context
 from csm.ops.facts import Fact, broadcast_shapes, common_shape
 from csm.ops.numeric import widened
 from csm.ops.operands import require_min_rank, with_rank
-from csm.ops.registry import op
+from csm.ops.registry import blas_op
 
 Labels = tuple[int, ...]
 
@@ -39,7 +39,7 @@ def _matmul_shape(
     return _rows_and_columns(*matrices, transpose_a, transpose_b)
 
 
-@op(
+@blas_op(
     "MatMul(a: T, b: T) -> product: T",
     shape=_matmul_shape,
     ignores={"grad_a": False, "grad_b": False},
@@ -50,7 +50,7 @@ def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool =
     return np.asarray(product, a.dtype)
 
 
-@op(
+@blas_op(
     "SparseMatMul(a: Ta=float32, b: Tb=float32) -> product: float32",
     shape=_matmul_shape,
     ignores={"a_is_sparse": False, "b_is_sparse": False},
@@ -79,20 +79,20 @@ def adjoint_of(matrices: Array) -> Array:
     return matrices.mT.conj() if matrices.dtype.kind == "c" else matrices.mT
 
 
-@op("BatchMatMulV2(x: T, y: T) -> output: T", shape=_batch_shape, ignores=_BATCH_HINTS)
+@blas_op("BatchMatMulV2(x: T, y: T) -> output: T", shape=_batch_shape, ignores=_BATCH_HINTS)
 def batch_matmul_v2(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
     product = widened(adjoint_of(x) if adj_x else x) @ widened(adjoint_of(y) if adj_y else y)
     return np.asarray(product, x.dtype)
 
 
-@op("BatchMatMul(x: T, y: T) -> output: T", shape=_equal_batch_shape, ignores=_BATCH_HINTS)
+@blas_op("BatchMatMul(x: T, y: T) -> output: T", shape=_equal_batch_shape, ignores=_BATCH_HINTS)
 def batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _equal_batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
     return batch_matmul_v2(x, y, adj_x=adj_x, adj_y=adj_y)
 
 
-@op("BatchMatMulV3(x: Ta, y: Tb) -> output: Tout", shape=_batch_shape, ignores=_BATCH_HINTS)
+@blas_op("BatchMatMulV3(x: Ta, y: Tb) -> output: Tout", shape=_batch_shape, ignores=_BATCH_HINTS)
 def batch_matmul_v3(
     x: Array, y: Array, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
 ) -> Array:
@@ -167,7 +167,7 @@ def _einsum_shape(inputs: list[Fact], *, equation: str) -> Shape:
     return tuple(sizes[label] for label in parsed.output)
 
 
-@op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape)
+@blas_op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape)
 def einsum(inputs: list[Array], *, equation: str, context: Context) -> Array:
     parsed = parse_equation(equation, tuple([x.ndim for x in inputs]))
     sizes = parsed.sizes([x.shape for x in inputs])

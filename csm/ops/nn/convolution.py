@@ -25,7 +25,7 @@ from csm.ops.nn.channel_order import (
 from csm.ops.nn.windows import Ints, Region, Sizes, Sliding, centered, patches, taps
 from csm.ops.numeric import widened
 from csm.ops.operands import with_rank
-from csm.ops.registry import op
+from csm.ops.registry import blas_op
 
 CUDNN = {"use_cudnn_on_gpu": True}
 _MOST_PATCH_ELEMENTS = 1 << 20
@@ -169,14 +169,14 @@ def _depthwise_shape(x: Fact, filter: Fact, sliding: Sliding) -> Shape:
 
 
 _ARGUMENTS = "(input: T, filter: T) -> output: T"
-op("Conv2D" + _ARGUMENTS, shape=planar(_convolution_shape), ignores=CUDNN)(planar(convolve))
-op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape))(volumetric(convolve))
-op("DepthwiseConv2dNative" + _ARGUMENTS, shape=planar(_depthwise_shape))(
+blas_op("Conv2D" + _ARGUMENTS, shape=planar(_convolution_shape), ignores=CUDNN)(planar(convolve))
+blas_op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape))(volumetric(convolve))
+blas_op("DepthwiseConv2dNative" + _ARGUMENTS, shape=planar(_depthwise_shape))(
     planar(_convolve_depthwise)
 )
 
 
-@op("Conv" + _ARGUMENTS)
+@blas_op("Conv" + _ARGUMENTS)
 def conv(
     x: Array,
     filter: Array,
@@ -258,7 +258,7 @@ def _transposed_shape(sizes: Fact, filter: Fact, gradient: Fact, sliding: Slidin
     return shape
 
 
-@op(
+@blas_op(
     "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> output: T",
     shape=planar(_transposed_shape),
     ignores=CUDNN,
@@ -271,7 +271,7 @@ def conv2d_transpose(
     return convolve_transposed(shape, filter, gradient, sliding, context)
 
 
-@op(
+@blas_op(
     "Conv3DBackpropInputV2(input_sizes: Tshape=int32, filter: T, out_backprop: T) -> output: T",
     shape=volumetric(_transposed_shape),
 )

@@ -20,7 +20,7 @@ from csm.ops.nn.convolution import (
 )
 from csm.ops.nn.windows import Ints, Sliding, taps
 from csm.ops.numeric import widened
-from csm.ops.registry import op
+from csm.ops.registry import blas_op
 
 
 def _filter_gradient(
@@ -58,7 +58,7 @@ def _filter_shape(x: Fact, sizes: Fact, gradient: Fact, sliding: Sliding) -> Sha
 _ARGUMENTS = "(input: T, filter_sizes: int32, out_backprop: T) -> output: T"
 
 
-@op("Conv2DBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape), ignores=CUDNN)
+@blas_op("Conv2DBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape), ignores=CUDNN)
 @planar_with_context
 def conv2d_filter_gradient(
     x: Array, sizes: Array, gradient: Array, sliding: Sliding, context: Context
@@ -66,7 +66,7 @@ def conv2d_filter_gradient(
     return _filter_gradient(x, given_shape(sizes, 4), gradient, sliding, context)
 
 
-@op("Conv3DBackpropFilterV2" + _ARGUMENTS, shape=volumetric(_filter_shape))
+@blas_op("Conv3DBackpropFilterV2" + _ARGUMENTS, shape=volumetric(_filter_shape))
 def conv3d_filter_gradient(
     x: Array,
     sizes: Array,
@@ -82,7 +82,7 @@ def conv3d_filter_gradient(
     return _filter_gradient(x, given_shape(sizes, 5), gradient, sliding, context)
 
 
-@op("DepthwiseConv2dNativeBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape))
+@blas_op("DepthwiseConv2dNativeBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape))
 @planar_with_context
 def depthwise_filter_gradient(
     x: Array, sizes: Array, gradient: Array, sliding: Sliding, context: Context
@@ -92,7 +92,7 @@ def depthwise_filter_gradient(
     return _filter_gradient(x, grouped, gradient, sliding, context).reshape(shape)
 
 
-@op(
+@blas_op(
     "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)"
     " -> output: T",
     shape=planar(_input_shape),

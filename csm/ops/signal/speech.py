@@ -10,7 +10,7 @@ from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.operands import Operand, scalar_of, sizes_of
-from csm.ops.registry import op
+from csm.ops.registry import blas_op, op
 
 _LEAST_ENERGY = 1e-12
 _DOUBLE = np.dtype(np.float64)
@@ -67,7 +67,7 @@ def _mfcc_shape(spectrogram: Fact, _: Fact, *, dct_coefficient_count: int) -> Sh
     return (*sizes_of(spectrogram, "spectrogram", None, None, None)[:2], dct_coefficient_count)
 
 
-@op("Mfcc(spectrogram: float32, sample_rate: int32) -> output: float32", shape=_mfcc_shape)
+@blas_op("Mfcc(spectrogram: float32, sample_rate: int32) -> output: float32", shape=_mfcc_shape)
 def mfcc(
     spectrogram: Array,
     sample_rate: Array,

@@ -6,9 +6,7 @@ from csm.dtypes import DType
 from csm.ops.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
 from csm.runtime.builder import NotNative, map_name, require
 from csm.runtime.lowering.rules import Call, lowers
-from csm.runtime.values import Buffer, Value
-
-NON_NEGATIVE = "non-negative"
+from csm.runtime.values import Value
 
 _FUNCTIONS = {
     "Add": "add",
@@ -132,8 +130,6 @@ def _relu(call: Call) -> Value:
     result = builder.map("maximum", *call.floats(1), builder.scalar(0))
     if call.name == "Relu6":
         result = builder.map("minimum", result, builder.scalar(6))
-    assert isinstance(result.storage, Buffer)
-    result.storage.origin = NON_NEGATIVE
     return result
 
 

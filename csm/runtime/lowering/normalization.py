@@ -28,24 +28,17 @@ def _batch_norm(call: Call) -> list[Value]:
 
 
 def _with_running_statistics(call: Call) -> list[Value]:
-    """A scale and a bias, which an epilogue can take."""
-    x, *statistics = call.inputs
-    require(all(value.is_invariant for value in statistics))
-    gamma, beta, mean, variance = [value.as_parameter() for value in statistics]
-    scale = gamma.derive(_scale, call.attrs["epsilon"], variance)
-    shift = scale.derive(_shift, None, beta, mean)
-    for function, parameter in (("multiply", scale), ("add", shift)):
-        vector = Value(x.dtype, statistics[0].shape, parameter)
-        x = call.builder.map(function, x, _along_channels(call, vector))
-    return [x, *statistics[2:] * 2]
+    """The mean goes first. Folded into the offset, a large one would cancel the result's digits."""
+    builder, (x, gamma, beta, mean, variance) = call.builder, call.inputs
+    require(all(value.is_invariant for value in call.inputs[1:]))
+    scale = gamma.as_parameter().derive(_scale, call.attrs["epsilon"], variance.as_parameter())
+    x = builder.map("subtract", x, _along_channels(call, mean))
+    x = builder.map("multiply", x, _along_channels(call, Value(x.dtype, gamma.shape, scale)))
+    return [builder.map("add", x, _along_channels(call, beta)), mean, variance, mean, variance]
 
 
 def _scale(epsilon: float, gamma: Array, variance: Array) -> Array:
     return np.asarray(gamma / np.sqrt(variance + np.float32(epsilon)))
-
-
-def _shift(_: None, scale: Array, beta: Array, mean: Array) -> Array:
-    return np.asarray(beta - mean * scale)
 
 
 def _with_batch_statistics(call: Call) -> list[Value]:

@@ -15,6 +15,9 @@ from csm.runtime.values import Value, size_of
 
 Axes = list[int]
 _FEW_ROWS = 8
+# Products made ahead may take this many floats, or as much as an LSTM's gates beside its inputs.
+_MOST_AHEAD = 1 << 20
+_MOST_WIDENING = 4
 
 
 @lowers("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
@@ -38,6 +41,11 @@ def _multiply_ahead(builder: Builder, left: Value, right: Value) -> Value | None
         return None
     if left.strides or len(left.dims) != 2 or len(right.dims) != 2 or left.dims[0] > _FEW_ROWS:
         return None
+    (depth, columns), outer = right.dims, item.loop.outer
+    if columns > _MOST_WIDENING * depth and item.stack.size // depth * columns > _MOST_AHEAD:
+        return None
+    if outer and any(x.storage is item.stack.storage for x in outer.invariants):
+        return None  # each run of the loop may want only a few of the items
     with builder.emitting_to(item.loop.prologue, None):
         products = multiply(builder, item.stack, right)
     return gather_rows(builder, products, item.position)

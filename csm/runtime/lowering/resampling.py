@@ -6,7 +6,7 @@ from csm.dtypes import DType
 from csm.runtime.builder import require
 from csm.runtime.lowering.movement import gather_rows
 from csm.runtime.lowering.rules import Call, lowers
-from csm.runtime.values import Value, constant
+from csm.runtime.values import Value
 
 # Positions are worked out while planning, where no memory limit applies.
 _LONGEST_AXIS = 1 << 20
@@ -26,11 +26,13 @@ def _resize(call: Call) -> Value:
     for axis in (2, 1):
         scale = taps.Axis(x.dims[axis], call.shape[axis], *conventions)
         if call.name == "ResizeNearestNeighbor":
-            x = gather_rows(builder, x, constant(taps.nearest(scale)), axis)
+            x = gather_rows(builder, x, builder.constant(taps.nearest(scale)), axis)
             continue
         sources, fractions = taps.neighbours(scale)
-        first, second = [gather_rows(builder, x, constant(n.copy()), axis) for n in sources.T]
-        weights = constant(fractions.astype(np.float32).reshape(-1, *[1] * (3 - axis)))
+        first, second = [
+            gather_rows(builder, x, builder.constant(n.copy()), axis) for n in sources.T
+        ]
+        weights = builder.constant(fractions.astype(np.float32).reshape(-1, *[1] * (3 - axis)))
         rise = builder.map("multiply", builder.map("subtract", second, first), weights)
         x = builder.map("add", first, rise)
     return x
@@ -44,5 +46,5 @@ def _mirror(call: Call) -> Value:
         if any(padding):
             require(x.dims[axis] <= _LONGEST_AXIS)
             positions = np.pad(np.arange(x.dims[axis]), padding, mode)  # type: ignore[call-overload]
-            x = gather_rows(call.builder, x, constant(positions), axis)
+            x = gather_rows(call.builder, x, call.builder.constant(positions), axis)
     return x

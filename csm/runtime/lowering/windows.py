@@ -11,7 +11,6 @@ from csm.ops.nn.channel_order import is_channels_first, split_axes
 from csm.ops.nn.windows import Window, skipped_inputs, window
 from csm.runtime.builder import Builder, require
 from csm.runtime.lowering.dilation import Method, note_spaced_convolution
-from csm.runtime.lowering.elementwise import NON_NEGATIVE
 from csm.runtime.lowering.movement import ZeroPadded
 from csm.runtime.lowering.products import multiply, pack
 from csm.runtime.lowering.rules import Call, lowers
@@ -47,12 +46,11 @@ def convolve(builder: Builder, image: Value, filters: Value, geometry: Geometry)
     if groups == 1 and (result := convolve_in_tiles(builder, image, filters, geometry)):
         return result
     by_group = builder.reshape(filters, (depth, groups, count // groups)).transposed((1, 0, 2))
-    packed, flat = pack(builder, by_group), [1] * (3 - len(extents))
-    volume = Geometry(*[(*flat, *field) for field in geometry])
+    packed = pack(builder, by_group)
     create = partial(
         Convolution,
-        image_shape=(batch, *flat, *extents, channels),
-        window=volume._replace(before=(*[0] * len(flat), *geometry.before)),
+        image_shape=image.dims,
+        window=geometry,
         filters=count,
         groups=groups,
         packed=bool(packed),
@@ -87,11 +85,10 @@ def _pool(call: Call) -> Value:
     batch, sizes, channels = split_axes(call.attrs["ksize"], call.attrs["data_format"])
     require(batch == channels == 1)
     image, geometry = image_and_geometry(call, sizes)
-    if call.name == "MaxPool":
-        # Zeros around an image that is never negative change no window that meets the image.
+    if call.name == "MaxPool" and call.attrs["padding"] == "VALID":
         source, inner = _without_padding(image, geometry)
-        if getattr(source.storage, "origin", None) is NON_NEGATIVE and _always_meets(source, inner):
-            image, geometry = source, inner
+        if source is not image and _always_meets(source, inner):
+            return restore_format(call, slide(call.builder, "largest", [source], inner, True))
     require(_always_meets(image, geometry))
     kind: Literal["largest", "average"] = "largest" if call.name == "MaxPool" else "average"
     return restore_format(call, slide(call.builder, kind, [image], geometry))
@@ -109,10 +106,18 @@ def slide(
     kind: Literal["weighted", "average", "largest"],
     inputs: list[Value],
     geometry: Geometry,
+    pads_with_zeros: bool = False,
 ) -> Value:
     batch, _, _, channels = shape = inputs[0].dims
     threads = builder.settings.threads
-    create = partial(Sliding, kind=kind, image_shape=shape, window=geometry, threads=threads)
+    create = partial(
+        Sliding,
+        kind=kind,
+        image_shape=shape,
+        window=geometry,
+        threads=threads,
+        pads_with_zeros=pads_with_zeros,
+    )
     dense = [builder.dense(value) for value in inputs]
     return builder.finishing(create, dense, (batch, *geometry.output, channels), by_lines=0)
 

@@ -1,7 +1,6 @@
 """When a 3x3 convolution is worth Winograd's method, and the copy of its filter that this takes."""
 
 from functools import partial
-from typing import NamedTuple
 
 from csm.dtypes import Array, DType
 from csm.native.geometry import Geometry
@@ -11,21 +10,14 @@ from csm.runtime.builder import Builder
 from csm.runtime.parameters import contiguous
 from csm.runtime.values import Value
 
-# All of a model's transformed filters together, in bytes.
-BUDGET = 40 << 20
-# By tile size, best first. The transforms cost too much for fewer channels; larger tiles also
-# round more, which a layer that deep absorbs.
-_FEWEST_CHANNELS = {4: 64, 2: 32}
+# The transforms cost too much for fewer channels.
+_FEWEST_CHANNELS = 32
 # With fewer tiles, the time goes into fetching the larger filter.
 _FEWEST_TILES = 32
 
 
-class _Tiling(NamedTuple):
-    size: int
-    pool: Pool
-
-    def transform(self, filters: Array) -> Array:
-        return transform_filter(self.size, contiguous(filters), self.pool)
+def _transform(pool: Pool, filters: Array) -> Array:
+    return transform_filter(contiguous(filters), pool)
 
 
 def convolve_in_tiles(
@@ -37,25 +29,15 @@ def convolve_in_tiles(
     ):
         return None
     batch, (height, width) = image.dims[0], geometry.output
-    for size, fewest_channels in _FEWEST_CHANNELS.items():
-        tiles = batch * -(-height // size) * -(-width // size)
-        is_wasteful = tiles * size * size > 1.5 * batch * height * width
-        if min(channels, count) < fewest_channels or tiles < _FEWEST_TILES or is_wasteful:
-            continue
-        transformed = filters.as_parameter().derive(_Tiling.transform, _Tiling(size, settings.pool))
-        if transformed not in settings.lossy_copies:
-            nbytes = (size + 2) ** 2 * channels * count * 4
-            if sum(settings.lossy_copies.values()) + nbytes > BUDGET:
-                continue
-            settings.lossy_copies[transformed] = nbytes
-        create = partial(
-            Winograd,
-            size=size,
-            image_shape=image.dims,
-            window=geometry,
-            filters=count,
-            threads=settings.threads,
-        )
-        inputs = [builder.dense(image), Value(DType.float32, None, transformed)]
-        return builder.finishing(create, inputs, (batch, height, width, count))
-    return None
+    tiles = batch * -(-height // 2) * -(-width // 2)
+    is_wasteful = 4 * tiles > 1.5 * batch * height * width
+    if min(channels, count) < _FEWEST_CHANNELS or tiles < _FEWEST_TILES or is_wasteful:
+        return None
+    transformed = Value(
+        DType.float32, None, filters.as_parameter().derive(_transform, settings.pool)
+    )
+    create = partial(
+        Winograd, image_shape=image.dims, window=geometry, filters=count, threads=settings.threads
+    )
+    inputs = [builder.dense(image), transformed, builder.dense(filters)]
+    return builder.finishing(create, inputs, (batch, height, width, count))

@@ -5,7 +5,7 @@
 cimport numpy as cnp
 from libc.math cimport sqrtf
 
-from csm.native.kernel cimport flush_denormals, restore_denormals
+from csm.native.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 
 from csm.dtypes import DType
 from csm.ops.resources import Variable
@@ -29,11 +29,11 @@ cdef _accumulate(cnp.ndarray current, cnp.ndarray value, float sign):
     cdef float* total = <float*>current.data
     cdef const float* term = <float*>value.data
     cdef Py_ssize_t i, size = cnp.PyArray_SIZE(value)
-    cdef unsigned long mode = flush_denormals()
+    cdef FloatMode mode = standard_floats(FLUSH_DENORMALS)
     with nogil:
         for i in range(size):
             total[i] += sign * term[i]
-    restore_denormals(mode)
+    restore_floats(mode)
 
 
 def adam(bint nesterov, *inputs):
@@ -63,7 +63,7 @@ cdef _update(
     cdef float* v = <float*>squares.data
     cdef const float* g = <float*>gradient.data
     cdef Py_ssize_t i, size = cnp.PyArray_SIZE(gradient)
-    cdef unsigned long mode = flush_denormals()  # the moments of idle weights decay into them
+    cdef FloatMode mode = standard_floats(FLUSH_DENORMALS)  # idle moments decay into them
     with nogil:
         for i in range(size):
             m[i] += (g[i] - m[i]) * (one - beta1)
@@ -74,4 +74,4 @@ cdef _update(
         else:
             for i in range(size):
                 w[i] -= m[i] * rate / (sqrtf(v[i]) + epsilon)
-    restore_denormals(mode)
+    restore_floats(mode)

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <csm.h>
 #include <dlfcn.h>
+#include <fenv.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
@@ -157,6 +158,20 @@ static void releases(void) {
   unload((Model){.graph = graph, .session = session});
 }
 
+/* The model's sum is inexact, so it would be rounded up, or trap. */
+static void floats(void) {
+  TF_Tensor *values[] = {scalar(1e-10f), scalar(1)}, *result;
+  fesetround(FE_UPWARD), feenableexcept(FE_ALL_EXCEPT);
+  Model model = load();
+  OK(TF_SessionRun(model.session, NULL, model.feeds, values, 2, &model.fetch, &result, 1, NULL, 0,
+                   NULL, status));
+  CHECK(fegetround() == FE_UPWARD && fegetexcept() == FE_ALL_EXCEPT);
+  CHECK(*(float*)TF_TensorData(result) == 6);
+  fesetenv(FE_DFL_ENV);
+  TF_DeleteTensor(values[0]), TF_DeleteTensor(values[1]), TF_DeleteTensor(result);
+  unload(model);
+}
+
 static void manners(void) {
   TF_DeleteTensor(scalar(1));
   TF_DeleteBuffer(TF_NewBufferFromString("x", 1));
@@ -178,6 +193,7 @@ int main(int argc, char** argv) {
   else if (strcmp(scenario, "forks") == 0) forks();
   else if (strcmp(scenario, "memory") == 0) memory();
   else if (strcmp(scenario, "releases") == 0) releases();
+  else if (strcmp(scenario, "floats") == 0) floats();
   else manners();
   TF_DeleteStatus(status);
   return 0;
