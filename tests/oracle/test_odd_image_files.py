@@ -3,6 +3,7 @@
 import struct
 import zlib
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -77,6 +78,16 @@ def test_png_pixels(ops, rng):
         ops.DecodePng(contents=start + chunk(b"IDAT", packed) + ending)
 
 
+def test_interlaced_png(ops, rng):
+    passes = [(1, 1), (1, 1), (1, 2), (2, 2), (2, 4), (4, 4), (4, 8)]  # of 8 by 8 pixels
+    for depth in (8, 16):
+        sizes = [width * 3 * depth // 8 for height, width in passes for _ in range(height)]
+        rows = b"".join(bytes([rng.integers(5)]) + rng.bytes(size) for size in sizes)
+        header = chunk(b"IHDR", struct.pack(">IIBBBBB", 8, 8, depth, 2, 0, 0, 1))
+        data = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows))
+        assert ops.DecodePng(contents=data + chunk(b"IEND", b"")).shape == (8, 8, 3)
+
+
 def segment(marker, body):
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
 
@@ -115,6 +126,8 @@ def test_jpeg_segments(ops, rng, mode, name):
             odd = data[:cut] + JPEG_SEGMENTS[name] + data[resumed:]
             ops.DecodeJpeg(contents=odd)
             ops.ExtractJpegShape(contents=odd)
+            if cut <= scan:
+                ops.DecodeAndCropJpeg(contents=odd, crop_window=np.int32([3, 5, 9, 20]))
 
 
 def riff(name, body):
