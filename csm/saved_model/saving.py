@@ -27,7 +27,7 @@ from csm.saved_model.reading import (
     versions_in,
 )
 from csm.saved_model.snapshot import current_parts
-from csm.saved_model.source import KERAS_METADATA, Source
+from csm.saved_model.source import HUB_MARKER, KERAS_METADATA, Source
 
 
 def save(loaded: Loaded, folder: AnyPath) -> None:
@@ -102,4 +102,4 @@ def _files_of(old: Message | None) -> list[Path]:
     """What goes with the model that is being replaced, besides its graph and its checkpoint."""
     meta_graphs = old.meta_graphs if old else ()
     names = [asset.filename for each in meta_graphs for asset in asset_definitions(each)]
-    return [Path(KERAS_METADATA), *[Path("assets", name) for name in names]]
+    return [Path(KERAS_METADATA), Path(HUB_MARKER), *[Path("assets", name) for name in names]]

@@ -59,7 +59,7 @@ class Writer:
         self.channels = filters
 
     def widen(self):
-        self.convolve(self.rng.choice([3, 32, 40]), self.rng.choice([1, 1, 2]).item())
+        self.convolve(self.rng.choice([3, 32, 40]).item(), self.rng.choice([1, 1, 2]).item())
 
     def multiply(self):
         self.grow(2 * self.channels)

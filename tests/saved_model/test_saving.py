@@ -132,10 +132,12 @@ def test_replacing_another_model_spares_all_other_files(models, copy_model, can_
     for name, data in others.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+    (folder / "tfhub_module.pb").write_bytes(b"\x08\x03")
     before, model = files_of(folder), csm.load(models / "arithmetic")
     if can_exchange:
         model.save(folder)
         assert compute(folder) == 8
+        assert not (folder / "tfhub_module.pb").exists()
         assert others.items() <= files_of(folder).items()
         assert not (folder / "assets/words.txt").exists()
     else:
