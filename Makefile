@@ -8,7 +8,6 @@ BASE ?= HEAD~1
 BIN := $(VENV)/bin
 SOURCES := setup.py pyproject.toml $(wildcard protos/*.proto) \
 	$(shell find csm include -name '*.pyx' -o -name '*.pxd' -o -name '*.c' -o -name '*.h')
-SOURCES += $(wildcard $(patsubst %.pxd,%.py,$(filter %.pxd,$(SOURCES))))
 
 .PHONY: build demo test lint test-oracle test-lowest test-cross test-install fuzz sanitize race bench bench-compare clean
 

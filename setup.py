@@ -70,24 +70,17 @@ def with_patterns_expanded(template: Extension, settings: dict) -> tuple[Extensi
     return default_create_extension(template, settings)
 
 
-def compiled(sources: list[str], **directives: bool) -> list[Extension]:
-    options = {
-        "include_dirs": [numpy.get_include(), "csm/native"],
-        "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        "extra_compile_args": ["-O2", "-g0"],
-    }
-    # Without `binding` a module imports faster, but `help` cannot show its functions' arguments.
-    # No `nthreads`: under pip this file is not a module, so its functions cannot go to workers.
-    return cythonize(
-        [Extension("*", [source], **options) for source in sources],
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3, "binding": False, **directives},
-        create_extension=with_patterns_expanded,
-    )
-
-
-# A Python module is compiled too if a .pxd file beside it declares its types.
-declared = [file.with_suffix(".py") for file in sorted(Path("csm").rglob("*.pxd"))]
-hot_python = [str(file) for file in declared if file.exists()]
-extensions = compiled(["csm/**/*.pyx"]) + compiled(hot_python, nonecheck=True, auto_pickle=False)
+options = {
+    "include_dirs": [numpy.get_include(), "csm/native", "csm/native/core", "csm/native/hashes"],
+    "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+    "extra_compile_args": ["-O2", "-g0"],
+}
+# Without `binding` a module imports faster, but `help` cannot show its functions' arguments.
+# No `nthreads`: under pip this file is not a module, so its functions cannot go to workers.
+extensions = cythonize(
+    [Extension("*", ["csm/**/*.pyx"], **options)],
+    build_dir="build/cython",
+    compiler_directives={"language_level": 3, "binding": False},
+    create_extension=with_patterns_expanded,
+)
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildWithSchema})

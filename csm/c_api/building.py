@@ -54,7 +54,12 @@ def build(package: Path | None = None) -> None:
 def compile_library(target: Path, flags: list[str]) -> None:
     declarations = read_declarations(_SOURCE / "include").values()
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
-    folders = [_SOURCE / "include", _SHIM, _SOURCE / "csm/native", sysconfig.get_path("include")]
+    folders = [
+        _SOURCE / "include",
+        _SHIM,
+        _SOURCE / "csm/native/core",
+        sysconfig.get_path("include"),
+    ]
     linking = f"-Wl,-soname,libcsm.so,-Bsymbolic,-z,nodelete,--version-script={_SHIM}/exports.map"
     with TemporaryDirectory(dir=target.parent) as scratch:
         generated, built = Path(scratch, "entry_points.c"), Path(scratch, target.name)

@@ -7,7 +7,7 @@ cimport csm.c_api.c as c
 from csm.c_api.handles cimport Handle, Tensor, TF_Buffer, from_array
 
 from csm.errors import invalid
-from csm.runtime.context import Context
+from csm.runtime.execution.context import Context
 
 cdef enum:
     MAX_CALLS = 256

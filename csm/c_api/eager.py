@@ -18,8 +18,8 @@ from csm.ops.context import Site
 from csm.ops.registry import Op, find_op
 from csm.proto import messages
 from csm.proto.attrs import decode_attrs
-from csm.runtime.context import Context, Environment
 from csm.runtime.engine import Engine
+from csm.runtime.execution.context import Context, Environment
 
 _MAX_KERNELS = 1024
 _MAX_KEPT_ATTR_BYTES = 4096

@@ -1,4 +1,4 @@
-# distutils: sources = csm/native/crc32c.c
+# distutils: sources = csm/native/hashes/crc32c.c
 """CRC-32C, and the masked form in which checkpoints store it."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer

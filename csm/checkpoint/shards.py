@@ -18,7 +18,7 @@ from csm.checkpoint.transfer import transfer
 from csm.dtypes import Array, DType
 from csm.errors import Error, data_loss, from_exception, unimplemented
 from csm.forking import delaying_fork
-from csm.native.alignment import aligned_empty
+from csm.native.core.alignment import aligned_empty
 
 _MOST_OPEN_FILES = 64
 

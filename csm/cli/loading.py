@@ -7,7 +7,7 @@ from typing import Any
 
 from csm.dtypes import Array
 from csm.errors import invalid, listing
-from csm.runtime.dispatch import Executable
+from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.functions import Function
 from csm.saved_model.model import Model, load
 from csm.saved_model.signatures import Signature

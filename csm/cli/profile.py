@@ -9,7 +9,7 @@ from typing import Any
 from csm.cli.output import keep_apart, print_json, print_table, printable
 from csm.cli.workload import add_workload_options, load_workload, repetitions
 from csm.errors import invalid
-from csm.runtime.profiling import Event, StepTime, kernel_name, summarize, trace
+from csm.runtime.execution.profiling import Event, StepTime, kernel_name, summarize, trace
 from csm.writing.replacing import replacing
 
 # More would hold a great many events, and change no median.

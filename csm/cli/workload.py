@@ -12,7 +12,7 @@ from csm.cli.inputs import add_input_options, read_inputs
 from csm.cli.loading import Callee, add_call_options, choose_callee, load_model, model_path
 from csm.dtypes import Array, DType, format_shape
 from csm.errors import invalid
-from csm.runtime.dispatch import Executable
+from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.model import load_graph
 from csm.saved_model.signatures import Signature
 from csm.saved_model.specs import TensorSpec

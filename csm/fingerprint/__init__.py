@@ -6,7 +6,7 @@ from csm.fingerprint.hashes import compute
 from csm.fingerprint.record import Fingerprint
 from csm.fingerprint.storage import read, write
 from csm.fingerprint.verification import Problem, Verification, verify
-from csm.native.farmhash import fingerprint64, fingerprint_cat64
+from csm.native.hashes.farmhash import fingerprint64, fingerprint_cat64
 
 __all__ = [
     "Difference",

@@ -13,7 +13,7 @@ from csm.fingerprint.rules import (
     rules_of_release,
 )
 from csm.fingerprint.sources import INDEX_NAME, read_own_file
-from csm.native.farmhash import fingerprint64, fingerprint_cat64
+from csm.native.hashes.farmhash import fingerprint64, fingerprint_cat64
 from csm.ops.file_gate import AnyPath
 from csm.proto import messages
 from csm.proto.canonical import canonical_bytes, canonicalize

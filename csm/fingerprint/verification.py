@@ -10,7 +10,7 @@ from csm.fingerprint.hashes import compute_with
 from csm.fingerprint.record import Fingerprint
 from csm.fingerprint.rules import rules_of_producer
 from csm.fingerprint.sources import open_checkpoint, read_own_file
-from csm.native.farmhash import fingerprint64
+from csm.native.hashes.farmhash import fingerprint64
 from csm.ops.file_gate import AnyPath
 from csm.saved_model.reading import (
     BINARY_NAME,

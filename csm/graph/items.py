@@ -19,7 +19,7 @@ from csm.graph.sample_feeds import (
     placeholder_input,
     signature_inputs,
 )
-from csm.native.farmhash import fingerprint64
+from csm.native.hashes.farmhash import fingerprint64
 from csm.ops.registry import find_op
 from csm.proto import messages
 from csm.proto.attr_encoding import encode_attr

@@ -4,14 +4,14 @@ import numpy as np
 
 from csm import limits
 from csm.dtypes import Array, Shape
-from csm.native.kernel import Pool
+from csm.native.core.kernel import Pool
 from csm.ops.resources import ResourceStore, Variable
 from csm.runtime.arena import aligned, lifetimes, place_buffers
 from csm.runtime.builder import BYTES_PER_STEP, Builder
-from csm.runtime.executor import Access, HostStep, JumpStep, NativeStep, Plan
+from csm.runtime.execution.executor import Access, HostStep, JumpStep, NativeStep, Plan
 from csm.runtime.fusing import fuse
 from csm.runtime.instructions import Bundle, Host, Instruction, Jump, Label, Native, Return
-from csm.runtime.parameters import Parameter, ShapeChanged
+from csm.runtime.parameters import Parameter
 from csm.runtime.values import Buffer, Slot, Value, is_known
 from csm.runtime.weights import still_hold
 
@@ -45,10 +45,11 @@ class Bindings:
         self._assumed_shapes = assumed_shapes
         self._store = store
 
+    def still_suit_weights(self) -> bool:
+        return still_hold(self._assumed_shapes)
+
     def refresh(self) -> list[Array | None]:
         with self._store.lock, np.errstate(all="ignore"):
-            if not still_hold(self._assumed_shapes):
-                raise ShapeChanged
             arrays: list[Array | None] = [None, *[each.keep() for each in self._parameters]]
             self._store.outdated.watch(self)
             self.current = arrays + [None] * (self._slots - len(arrays))
@@ -140,6 +141,7 @@ class _Layout:
             released,
             instruction.borrows,
             instruction.writes_state,
+            "",
         )
 
     def _unbundled(self, bundle: Bundle) -> list[NativeStep]:

@@ -1,8 +1,8 @@
 """Join layers whose intermediate images would spill the cache, as an inverted residual's do."""
 
-from csm.native.bands import MOST_LAYERS, Bands
-from csm.native.convolution import Convolution
-from csm.native.sliding import Sliding
+from csm.native.kernels.bands import MOST_LAYERS, Bands
+from csm.native.kernels.convolution import Convolution
+from csm.native.kernels.sliding import Sliding
 from csm.runtime.instructions import Instruction, Layer, Native, Uses
 
 # In floats. A smaller image stays in the cache anyway, and larger weights would not stay there.

@@ -9,9 +9,9 @@ from functools import cache, lru_cache
 import numpy as np
 
 from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape
-from csm.native import isa
-from csm.native.kernel import Kernel, Pool
-from csm.native.stages import MAX_RANK
+from csm.native.core import isa
+from csm.native.core.kernel import Kernel, Pool
+from csm.native.kernels.stages import MAX_RANK
 from csm.ops.context import Context, Site
 from csm.ops.facts import broadcast_shapes
 from csm.ops.registry import find_op

@@ -7,10 +7,10 @@ either in whole rows or in one value per row. Layer norm and softmax are such ch
 from __future__ import annotations
 
 from csm.dtypes import DType
-from csm.native.mapping import Chain
-from csm.native.moving import Transpose
-from csm.native.reducing import Reduction
-from csm.native.stages import MAX_FUNCTIONS, Apply, Load
+from csm.native.kernels.chain import Chain
+from csm.native.kernels.moving import Transpose
+from csm.native.kernels.reducing import Reduction
+from csm.native.kernels.stages import MAX_FUNCTIONS, Apply, Load
 from csm.runtime.builder import map_name
 from csm.runtime.instructions import Instruction, Map, Native, Reduce, Uses
 from csm.runtime.values import Buffer, Storage, Value
@@ -184,7 +184,7 @@ class _Writer:
         return self._fetched[key]
 
     def _load(self, operand: int, value: Value) -> Load:
-        return Load(operand, value.walk, value.itemsize, self._is_per_row(value))
+        return Load(operand, *value.walk, value.itemsize, self._is_per_row(value))
 
     def _is_per_row(self, value: Value) -> bool:
         return value.size == self._rows

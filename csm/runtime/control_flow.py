@@ -8,7 +8,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
-from csm.native.stages import MAX_RANK
+from csm.native.kernels.stages import MAX_RANK
 from csm.ops.context import Context
 from csm.runtime.builder import Builder, Loop, NotNative
 from csm.runtime.instructions import Instruction, Jump, Label, hand_over

@@ -10,11 +10,11 @@ from csm.collector import CollectorPaused
 from csm.errors import invalid
 from csm.forking import cached_property, delaying_fork
 from csm.graph.importing import Library
-from csm.native.cpus import usable_cpus
-from csm.native.kernel import Pool
+from csm.native.core.cpus import usable_cpus
+from csm.native.core.kernel import Pool
 from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import ResourceStore
-from csm.runtime.context import Environment
+from csm.runtime.execution.context import Environment
 
 if TYPE_CHECKING:
     from csm.runtime.toolchain import Toolchain

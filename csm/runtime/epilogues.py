@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from csm.dtypes import Array, DType
-from csm.native.finish import CHANNEL_PADDING, MOST_STEPS, Finish
+from csm.native.kernels.epilogue import CHANNEL_PADDING, MOST_STEPS, Epilogue
 from csm.runtime.instructions import Finishing, Instruction, Layer, Map, Native, Term, Uses
 from csm.runtime.parameters import Constant, Parameter, View
 from csm.runtime.values import Value
@@ -82,11 +82,11 @@ def _finish(kernel: Finishing, output: Value) -> Native:
     terms = [term for term in kernel.terms if term[0] != "residual"]
     table, width = _channel_table(terms, kernel.channels) if terms else (source, 0)
     steps = tuple(["add" if function == "subtract" else function for function, _ in kernel.terms])
-    finish = Finish(steps, width, kernel.lowest, kernel.highest)
+    epilogue = Epilogue(steps, width, kernel.lowest, kernel.highest)
     inputs = [source, weights, table, kernel.residual or source, *others]
     if kernel.line_weights is None:
-        return Native(kernel.label, kernel.create(finish=finish), inputs, output)
-    layer = Layer(kernel.label, kernel.create(finish=finish), inputs, output)
+        return Native(kernel.label, kernel.create(epilogue=epilogue), inputs, output)
+    layer = Layer(kernel.label, kernel.create(epilogue=epilogue), inputs, output)
     layer.shape, layer.weights = kernel.outputs[0].dims, kernel.line_weights
     layer.other_inputs = [*kernel.inputs[1:], *filter(None, [kernel.residual])]
     return layer

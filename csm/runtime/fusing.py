@@ -1,8 +1,8 @@
 """The passes that leave only kernels, NumPy steps and jumps among the instructions."""
 
 from csm.dtypes import DType
-from csm.native.moving import GatherRows
-from csm.native.reducing import GatheredReduction
+from csm.native.kernels.moving import GatherRows
+from csm.native.kernels.reducing import GatheredReduction
 from csm.runtime.chains import fuse_chains
 from csm.runtime.epilogues import fuse_epilogues
 from csm.runtime.instructions import Instruction, Layer, Map, Native, Reduce, Return, Uses

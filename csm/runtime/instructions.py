@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from csm.dtypes import Array
-from csm.native.kernel import Kernel
+from csm.native.core.kernel import Kernel
 from csm.ops.context import Context
 from csm.runtime.values import Buffer, Storage, Value
 
-HostFunction = Callable[[Context, Sequence[Array]], Sequence[Array]]
+HostFunction = Callable[[Context, Sequence[Array]], list[Array]]
 # "add", "subtract" or "multiply", and an invariant value that is the same at every pixel or row;
 # or "residual", and a tensor like the output.
 Term = tuple[str, Value]
@@ -48,8 +48,8 @@ class Host(Instruction):
         self.writes_state = writes_state
 
 
-def hand_over(context: Context, tensors: Sequence[Array]) -> Sequence[Array]:
-    return tensors
+def hand_over(context: Context, tensors: Sequence[Array]) -> list[Array]:
+    return list(tensors)
 
 
 class Native(Instruction):

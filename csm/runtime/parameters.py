@@ -11,9 +11,9 @@ from weakref import ref
 import numpy as np
 
 from csm.dtypes import Array
-from csm.native import packing
-from csm.native.alignment import is_aligned
-from csm.native.kernel import Pool
+from csm.native.core.alignment import is_aligned
+from csm.native.core.kernel import Pool
+from csm.native.kernels import packing
 from csm.ops.resources import Signal, Variable
 
 Ints = tuple[int, ...]

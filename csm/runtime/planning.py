@@ -11,9 +11,9 @@ from csm.errors import invalid
 from csm.ops.resources import Variable
 from csm.runtime.assembling import assemble
 from csm.runtime.builder import Builder, Settings
-from csm.runtime.context import Environment
-from csm.runtime.dispatch import Executable
-from csm.runtime.executor import Plan
+from csm.runtime.execution.context import Environment
+from csm.runtime.execution.dispatch import Executable
+from csm.runtime.execution.executor import Plan
 from csm.runtime.program import Program
 from csm.runtime.specializing import Specializer
 from csm.runtime.values import Slot, Value, constant

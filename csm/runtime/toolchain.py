@@ -12,9 +12,9 @@ from csm.graph.importing import Library
 from csm.ops.file_gate import FileGate
 from csm.runtime.builder import Settings
 from csm.runtime.compiling import Compiler
-from csm.runtime.context import Context, Environment
-from csm.runtime.dispatch import Executable
 from csm.runtime.effects import reassigned_by, written_by
+from csm.runtime.execution.context import Context, Environment
+from csm.runtime.execution.dispatch import Executable
 from csm.runtime.planning import Planner
 from csm.runtime.program import Program
 from csm.runtime.values import Value, constant

@@ -9,7 +9,7 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import Code, Error, failed_precondition, invalid, listing
-from csm.runtime.context import Context
+from csm.runtime.execution.context import Context
 from csm.saved_model.conversion import conversion_cost
 from csm.saved_model.lifetime import Routine, public
 from csm.saved_model.specs import CompositeSpec, TensorSpec, convert

@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from csm.errors import Error, failed_precondition, from_exception
 from csm.forking import new_lock
-from csm.runtime.dispatch import Executable, in_standard_float_mode
+from csm.runtime.execution.dispatch import Executable, in_standard_float_mode
 
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")

@@ -20,8 +20,8 @@ from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import Variable
 from csm.proto.messages import Message
 from csm.proto.tensors import decode_tensor
-from csm.runtime.context import Context
 from csm.runtime.engine import Engine, Options, check_options
+from csm.runtime.execution.context import Context
 from csm.saved_model import graph_mode, reading
 from csm.saved_model.budget import Budget
 from csm.saved_model.formats import refuse_lfs_pointer

@@ -16,9 +16,9 @@ from csm.forking import cached_property, delaying_fork
 from csm.ops.resources import Variable
 from csm.proto.messages import Message
 from csm.proto.tensors import decode_shape, decode_tensor
-from csm.runtime.context import Context
-from csm.runtime.dispatch import Executable
 from csm.runtime.engine import Engine
+from csm.runtime.execution.context import Context
+from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.budget import Budget
 from csm.saved_model.functions import Function, Parameters, Trace
 from csm.saved_model.lifetime import Lifetime, Routine

@@ -14,9 +14,9 @@ from csm.graph.inlining import inline_calls
 from csm.ops.resources import Variable
 from csm.proto.messages import Message
 from csm.runtime.compiling import named_variable
-from csm.runtime.context import Context
-from csm.runtime.dispatch import Executable
 from csm.runtime.engine import Engine
+from csm.runtime.execution.context import Context
+from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.lifetime import Lifetime, Routine
 from csm.saved_model.specs import TensorSpec
 

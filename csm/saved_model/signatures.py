@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from csm.dtypes import Array, DType
 from csm.errors import Code, Error, invalid, listing
-from csm.runtime.dispatch import KeywordCall
+from csm.runtime.execution.dispatch import KeywordCall
 from csm.saved_model.lifetime import Routine, public
 from csm.saved_model.specs import Spec, TensorSpec, convert
 from csm.saved_model.structures import rebuild

@@ -11,7 +11,7 @@ from csm.checkpoint.index import Gate
 from csm.dtypes import Array, DType
 from csm.errors import Error, failed_precondition
 from csm.forking import cached_property
-from csm.native.farmhash import fingerprint64
+from csm.native.hashes.farmhash import fingerprint64
 from csm.ops.file_gate import real_path
 from csm.saved_model.budget import Budget
 from csm.saved_model.formats import refuse_lfs_pointer

@@ -5,7 +5,7 @@ import pytest
 from csm.cli.output import to_json
 from csm.graph.items import build_item
 from csm.graph.metagraphs import Skip, read_metagraph, read_metagraphs
-from csm.native.farmhash import fingerprint64
+from csm.native.hashes.farmhash import fingerprint64
 from csm.proto import messages
 from csm.proto.canonical import canonical_bytes
 from csm.proto.parsing import parse_binary, parse_text

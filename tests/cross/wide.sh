@@ -6,9 +6,9 @@ set -eu
 python=$1
 setting() { "$python" -c "import sysconfig; print(sysconfig.get_config_var('$1'))"; }
 
-"$python" -m cython -3 csm/native/isa.pyx -o isa.c
+"$python" -m cython -3 csm/native/core/isa.pyx -o isa.c
 for variant in avx2 avx512 neon; do echo "void *csm_$variant(void) { return 0; }"; done > absent.c
 ${CC:-cc} -shared -fPIC -O1 -fwrapv -Wno-psabi -DLANES=16 -DPANEL_VECTORS=4 \
   -I"$(setting INCLUDEPY)" -Icsm/native isa.c absent.c csm/native/micro/portable.c \
-  -o "csm/native/isa$(setting EXT_SUFFIX)"
+  -o "csm/native/core/isa$(setting EXT_SUFFIX)"
 "$python" -c "from csm.native import isa; assert isa.LANES == 16"

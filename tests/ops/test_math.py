@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from csm import Code, Error
 from csm.dtypes import DType
-from csm.native import gamma, special
+from csm.ops.math import _gamma, _special
 from csm.ops.math.matmul import parse_equation
 from csm.ops.registry import find_op
 
@@ -60,11 +60,11 @@ def test_approx_top_k_finds_the_smallest_along_any_axis():
 
 def test_special_functions_meet_their_closed_forms():
     x = np.logspace(-3, 2.5, 60)
-    assert_allclose(gamma.igammac(1, x), np.exp(-x), 1e-12)
-    assert_allclose(gamma.digamma(x + 1) - gamma.digamma(x), 1 / x, 1e-11)
-    assert_allclose(gamma.betainc(3, 1, x / 400), (x / 400) ** 3, 1e-12)
-    assert_allclose(gamma.zeta(2, 1), math.pi**2 / 6, 1e-14)
-    i, k = special.scaled_bessel_i, special.scaled_bessel_k
+    assert_allclose(_gamma.igammac(1, x), np.exp(-x), 1e-12)
+    assert_allclose(_gamma.digamma(x + 1) - _gamma.digamma(x), 1 / x, 1e-11)
+    assert_allclose(_gamma.betainc(3, 1, x / 400), (x / 400) ** 3, 1e-12)
+    assert_allclose(_gamma.zeta(2, 1), math.pi**2 / 6, 1e-14)
+    i, k = _special.scaled_bessel_i, _special.scaled_bessel_k
     assert_allclose(i(0, x) * k(1, x) + i(1, x) * k(0, x), 1 / x, 1e-13)
 
 
@@ -72,11 +72,11 @@ def test_special_functions_finish_on_extreme_values():
     x = np.array([5e-324, 1e-300, 1e15 + 0.5, 1e300, np.inf, np.nan])
     x = np.concatenate([x, -x])
     with np.errstate(all="ignore"):
-        for function in (special.ndtri, special.dawsn, special.expint, special.spence):
+        for function in (_special.ndtri, _special.dawsn, _special.expint, _special.spence):
             assert np.isnan(function(x)[5])
-        for function in (gamma.zeta, gamma.igamma, gamma.polygamma, gamma.igamma_grad_a):
+        for function in (_gamma.zeta, _gamma.igamma, _gamma.polygamma, _gamma.igamma_grad_a):
             assert np.isnan(function(x[:, None], x)[5]).all()
-        for function in (special.scaled_bessel_i, special.scaled_bessel_k):
+        for function in (_special.scaled_bessel_i, _special.scaled_bessel_k):
             assert np.isnan(function(1, x)[5])
 
 

@@ -12,9 +12,9 @@ from csm.graph.importing import Library, argument_node
 from csm.graph.internal import BODIES
 from csm.ops.registry import find_op
 from csm.proto import messages
-from csm.runtime.context import Context
 from csm.runtime.engine import Engine, Options
-from csm.runtime.profiling import kernel_name, trace
+from csm.runtime.execution.context import Context
+from csm.runtime.execution.profiling import kernel_name, trace
 
 
 class Tensor(NamedTuple):

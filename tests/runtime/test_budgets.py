@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from csm.ops.math import matmul
-from csm.runtime import plan_budget
-from csm.runtime.arenas import IDLE_BUDGET
-from csm.runtime.executor import Plan
+from csm.runtime.execution import plan_budget
+from csm.runtime.execution.arenas import IDLE_BUDGET
+from csm.runtime.execution.executor import Plan
 from tests.runtime.sketch import Compiled, normal
 
 

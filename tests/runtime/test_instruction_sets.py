@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from csm.native import isa
+from csm.native.core import isa
 
 KERNEL_TESTS = [
     str(Path(__file__).with_name(f"test_{name}.py")) for name in ("products", "windows", "chains")
@@ -25,4 +25,4 @@ def test_every_variant_that_this_cpu_runs_passes_the_kernel_tests(variant):
 
 
 def test_a_variant_that_the_cpu_lacks_is_refused_by_name():
-    assert "CSM_ISA is 'mmx'" in run_python("mmx", "-c", "import csm.native.isa").stderr
+    assert "CSM_ISA is 'mmx'" in run_python("mmx", "-c", "import csm.native.core.isa").stderr

@@ -11,9 +11,9 @@ import pytest
 
 import csm
 from csm.dtypes import DType
-from csm.native.cpus import usable_cpus
+from csm.native.core.cpus import usable_cpus
 from csm.runtime import lowering
-from csm.runtime.context import Context
+from csm.runtime.execution.context import Context
 from tests.runtime.sketch import Compiled, check, normal
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="counts threads")

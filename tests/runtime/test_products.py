@@ -3,9 +3,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from csm.native import packing
-from csm.native.alignment import aligned_empty
-from csm.native.kernel import Pool
+from csm.native.core.alignment import aligned_empty
+from csm.native.core.kernel import Pool
+from csm.native.kernels import packing
 from csm.runtime.parameters import Panels
 from tests.runtime.sketch import Compiled, check, normal, sizes
 

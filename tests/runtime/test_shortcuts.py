@@ -7,12 +7,12 @@ import pytest
 
 from csm.dtypes import DType
 from csm.errors import Error
-from csm.native.kernel import Pool
+from csm.native.core.kernel import Pool
 from csm.ops.context import Site
 from csm.ops.file_gate import FileGate
 from csm.ops.registry import find_op
 from csm.ops.resources import ResourceStore
-from csm.runtime.context import Context, Environment
+from csm.runtime.execution.context import Context, Environment
 from csm.runtime.shortcuts import shortcut
 
 

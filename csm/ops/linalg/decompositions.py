@@ -10,8 +10,8 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
-from csm.native.elimination import factor_lu
 from csm.ops.facts import Fact
+from csm.ops.linalg._elimination import factor_lu
 from csm.ops.linalg.matrices import in_double, require_first_pivots, square_shape, stacked
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank

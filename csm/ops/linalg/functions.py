@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import Array
-from csm.native.schur import take_square_roots, triangularize
+from csm.ops.linalg._schur import take_square_roots, triangularize
 from csm.ops.linalg.matrices import in_double, square_shape, stacked
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.numeric import COMPLEX, require

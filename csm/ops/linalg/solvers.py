@@ -6,8 +6,8 @@ import numpy as np
 
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
-from csm.native.elimination import solve_lower, solve_lower_bands, solve_tridiagonal
 from csm.ops.facts import Fact, broadcast_shapes, common_shape
+from csm.ops.linalg._elimination import solve_lower, solve_lower_bands, solve_tridiagonal
 from csm.ops.linalg.matrices import in_double, require_first_pivots, square_shape, stacked
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank, with_rank

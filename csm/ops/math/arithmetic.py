@@ -8,9 +8,9 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
 from csm.errors import Code, Error, invalid, unimplemented
-from csm.native import libm
 from csm.ops import variants
 from csm.ops.facts import Fact, broadcast, broadcast_shapes, common_shape, same_shape, unchanged
+from csm.ops.math import _libm
 from csm.ops.numeric import (
     FLOAT,
     INEXACT,
@@ -49,8 +49,8 @@ unary("Cosh", INEXACT, np.cosh)
 unary("Asinh", INEXACT, np.arcsinh)
 unary("Acosh", INEXACT, np.arccosh)
 unary("Atanh", INEXACT, np.arctanh)
-unary("Erf", FLOAT, libm.erf)
-unary("Erfc", FLOAT, libm.erfc)
+unary("Erf", FLOAT, _libm.erf)
+unary("Erfc", FLOAT, _libm.erfc)
 unary("Floor", FLOAT, np.floor)
 unary("Ceil", FLOAT, np.ceil)
 unary("Rint", FLOAT, np.rint)

@@ -7,9 +7,9 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
-from csm.native.ordering import fit_decreasing, search_rows, top_positions
 from csm.ops.context import Context
 from csm.ops.facts import Fact, common_shape, normalize_axis, unchanged
+from csm.ops.math._ordering import fit_decreasing, search_rows, top_positions
 from csm.ops.numeric import INTEGER, REAL, finite_range, widened
 from csm.ops.operands import integer, require_min_rank, with_rank
 from csm.ops.registry import op

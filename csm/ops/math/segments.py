@@ -7,9 +7,9 @@ import numpy as np
 
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
-from csm.native.segment_fold import fold_rows
 from csm.ops.context import Context
 from csm.ops.facts import Fact
+from csm.ops.math._segment_fold import fold_rows
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer, with_rank
 from csm.ops.registry import op

@@ -9,7 +9,7 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from csm.native.farmhash cimport hash64
+from csm.native.hashes.farmhash cimport hash64
 from csm.ops.text.spans cimport Span, int64s, items_of, new_vector, put, same, span_of, to_bytes
 from csm.proto.wire cimport DELIMITED, FIXED32, FIXED64, VARINT
 

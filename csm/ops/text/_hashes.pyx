@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 
-from csm.native.farmhash cimport cat64, hash64
+from csm.native.hashes.farmhash cimport cat64, hash64
 from csm.ops.text.spans cimport (
     Span,
     as_int64,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from csm.native.geometry import Geometry
+from csm.native.kernels.geometry import Geometry
 from csm.runtime.builder import Builder
 from csm.runtime.lowering.movement import pad
 from csm.runtime.lowering.rules import Call, lowers

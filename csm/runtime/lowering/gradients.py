@@ -4,7 +4,7 @@ import itertools
 import math
 
 from csm.dtypes import DType
-from csm.native.geometry import Geometry
+from csm.native.kernels.geometry import Geometry
 from csm.ops.nn.windows import Window
 from csm.runtime.builder import Builder, require
 from csm.runtime.lowering.movement import pad

@@ -3,8 +3,8 @@
 import numpy as np
 
 from csm.dtypes import Shape, shapes_agree
-from csm.native.moving import PutRow
-from csm.native.stages import MAX_RANK
+from csm.native.kernels.moving import PutRow
+from csm.native.kernels.stages import MAX_RANK
 from csm.runtime.builder import NotNative, require
 from csm.runtime.lowering.movement import LoopItem, gather_rows
 from csm.runtime.lowering.rules import Call, lowers

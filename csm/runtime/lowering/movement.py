@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
-from csm.native.moving import GatherRows
+from csm.native.kernels.moving import GatherRows
 from csm.ops.arrays.gather import gathered_shape
 from csm.ops.facts import normalize_axis
 from csm.runtime.builder import Builder, Loop, require

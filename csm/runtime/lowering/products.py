@@ -3,8 +3,8 @@
 from functools import lru_cache, partial
 
 from csm.dtypes import DType
-from csm.native.product import Product
-from csm.native.stages import MAX_RANK
+from csm.native.kernels.product import Product
+from csm.native.kernels.stages import MAX_RANK
 from csm.ops.facts import broadcast_shapes
 from csm.ops.math.matmul import parse_equation
 from csm.runtime.builder import Builder, require

@@ -4,9 +4,9 @@ import math
 from functools import partial
 from typing import Literal
 
-from csm.native.convolution import Convolution
-from csm.native.geometry import Geometry
-from csm.native.sliding import Sliding
+from csm.native.kernels.convolution import Convolution
+from csm.native.kernels.geometry import Geometry
+from csm.native.kernels.sliding import Sliding
 from csm.ops.nn.channel_order import is_channels_first, split_axes
 from csm.ops.nn.windows import Window, skipped_inputs, window
 from csm.runtime.builder import Builder, require

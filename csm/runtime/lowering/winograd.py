@@ -3,9 +3,9 @@
 from functools import partial
 
 from csm.dtypes import Array, DType
-from csm.native.geometry import Geometry
-from csm.native.kernel import Pool
-from csm.native.winograd import Winograd, transform_filter
+from csm.native.core.kernel import Pool
+from csm.native.kernels.geometry import Geometry
+from csm.native.kernels.winograd import Winograd, transform_filter
 from csm.runtime.builder import Builder
 from csm.runtime.parameters import contiguous
 from csm.runtime.values import Value

@@ -5,7 +5,7 @@
 cimport numpy as cnp
 from libc.math cimport sqrtf
 
-from csm.native.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
+from csm.native.core.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 
 from csm.dtypes import DType
 from csm.ops.resources import Variable

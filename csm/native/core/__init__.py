@@ -1,0 +1,1 @@
+"""What every kernel stands on: the thread pool, the CPU and its floating-point mode."""

@@ -1,0 +1,1 @@
+"""The hashes and checksums of TensorFlow's formats."""

@@ -1,0 +1,1 @@
+"""Kernels, which cut work of a fixed size into tasks for the microkernels."""

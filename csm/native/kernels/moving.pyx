@@ -1,0 +1,107 @@
+# cython: cdivision=True
+"""Kernels that move elements without looking at them: transposes, and rows chosen by index."""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from csm.native.core.isa cimport Microkernels, microkernels
+from csm.native.core.kernel cimport Kernel, count_tasks, divide_up
+from csm.native.kernels.walk cimport Cursor, Walk, seek, walk_of
+
+import math
+
+cdef const Microkernels* micro = microkernels()
+
+cdef enum:
+    BAND = 64
+    ROWS_AHEAD = 8
+
+
+cdef class Transpose(Kernel):
+    """A contiguous copy of a tensor of four-byte elements that is contiguous along `axis`."""
+
+    cdef Walk sources, targets
+    cdef Py_ssize_t rows, columns, row_stride, column_stride, bands, pieces
+
+    def __init__(self, *, shape, strides, axis, threads):
+        dense = [math.prod(shape[index + 1 :]) for index in range(len(shape))]
+        others = [index for index in range(len(shape) - 1) if index != axis]
+        outer = (1, *[shape[index] for index in others])
+        self.sources = walk_of(outer, (0, *[strides[index] for index in others]), 4)
+        self.targets = walk_of(outer, (0, *[dense[index] for index in others]), 4)
+        self.rows, self.row_stride = shape[-1], strides[-1]
+        self.columns, self.column_stride = shape[axis], dense[axis]
+        self.bands = divide_up(self.columns, BAND)
+        self.pieces = math.prod(outer) * self.bands
+        self.tasks = count_tasks(math.prod(shape), self.pieces, threads)
+
+    cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Cursor source, target
+        cdef Py_ssize_t piece, column, pieces = self.pieces
+        for piece in range(pieces * task // self.tasks, pieces * (task + 1) // self.tasks):
+            seek(&self.sources, &source, piece // self.bands)
+            seek(&self.targets, &target, piece // self.bands)
+            column = piece % self.bands * BAND
+            micro.transpose(
+                <float*>(operands[0] + target.offset) + column * self.column_stride,
+                self.column_stride,
+                <float*>(operands[1] + source.offset) + column,
+                self.row_stride,
+                self.rows,
+                min(<Py_ssize_t>BAND, self.columns - column),
+            )
+        return True
+
+
+cdef class Indexed(Kernel):
+    """Operand 2 holds `count` indices, each of `index_size` bytes, into `limit` rows."""
+
+    def __init__(self, *, count, limit, row_bytes, index_size, outer=1, threads=1):
+        self.count, self.limit, self.row_bytes = count, limit, row_bytes
+        self.index_size, self.outer = index_size, outer
+        self.tasks = count_tasks(outer * count * (20 + row_bytes / 8), outer * count, threads)
+
+    cdef str explain_failure(self, char** operands):
+        for position in range(self.count):
+            index = self._index(operands, position)
+            if not 0 <= index < self.limit:
+                return f"index {index}, at position {position}, is not in [0, {self.limit})"
+        return "the indices changed during the call"
+
+
+cdef class GatherRows(Indexed):
+    """out[o, i] = table[o, indices[i]], for each o below `outer`. The table is operand 1."""
+
+    cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t total = self.outer * self.count, size = self.row_bytes, row, line
+        cdef Py_ssize_t first = total * task // self.tasks, position = first % self.count
+        cdef const char* table = operands[1] + first // self.count * self.limit * size
+        cdef int64_t index
+        for row in range(first, total * (task + 1) // self.tasks):
+            if position + ROWS_AHEAD < self.count:
+                index = self._index(operands, position + ROWS_AHEAD)
+                if 0 <= index < self.limit:
+                    for line in range(0, min(size, 512), 64):
+                        prefetch(table + index * size + line)
+            index = self._index(operands, position)
+            if not 0 <= index < self.limit:
+                return False
+            if size == 4:
+                memcpy(operands[0] + row * 4, table + index * 4, 4)
+            else:
+                memcpy(operands[0] + row * size, table + index * size, size)
+            position += 1
+            if position == self.count:
+                position, table = 0, table + self.limit * size
+        return True
+
+
+cdef class PutRow(Indexed):
+    """out[index] = row, leaving the other rows as they are. The row is operand 1."""
+
+    cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef int64_t index = self._index(operands, 0)
+        if not 0 <= index < self.limit:
+            return False
+        memcpy(operands[0] + index * self.row_bytes, operands[1], self.row_bytes)
+        return True

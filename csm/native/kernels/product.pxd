@@ -1,0 +1,30 @@
+from csm.native.kernels.bands cimport ByLines, Span
+from csm.native.kernels.epilogue_steps cimport EpilogueSteps
+from csm.native.core.isa cimport Epilogue, ProductJob
+
+
+cdef enum:
+    MAX_BATCH_RANK = 8
+
+
+cdef class Product(ByLines):
+    cdef Py_ssize_t rows, depth, columns, taps, left_stride, out_stride, out_step, channel_step
+    cdef Py_ssize_t right_row_stride, right_column_stride, chunk_depth, chunk_taps, panel_offset
+    cdef Py_ssize_t row_blocks, column_blocks, block_rows, batch_rank
+    cdef Py_ssize_t batch[MAX_BATCH_RANK][3]
+    cdef bint packed
+    cdef EpilogueSteps steps
+
+    cdef _configure(self, batch, epilogue, Py_ssize_t row_floats, Py_ssize_t row_bytes, int threads)
+    cdef Py_ssize_t _first_row(self, Py_ssize_t block) noexcept nogil
+    cdef Py_ssize_t _first_column(self, Py_ssize_t block) noexcept nogil
+    cdef void _locate_rows(
+        self, ProductJob* job, const float* left, Py_ssize_t first, char* scratch
+    ) noexcept nogil
+    cdef void _multiply_block(
+        self, char** operands, Py_ssize_t index, Span rows, Span columns, char* scratch
+    ) noexcept nogil
+    cdef void _multiply_panel(
+        self, ProductJob* job, const float* right, Py_ssize_t column, const Epilogue* epilogue,
+        float* scratch,
+    ) noexcept nogil

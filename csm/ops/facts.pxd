@@ -1,1 +1,0 @@
-# Shape rules run for every operation of every plan.

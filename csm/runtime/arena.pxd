@@ -1,2 +1,0 @@
-from csm.runtime.instructions cimport Instruction, Jump, Label
-from csm.runtime.values cimport Buffer, Value
