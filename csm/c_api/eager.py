@@ -103,7 +103,9 @@ def _bind(
     given = decode_attrs({name: messages.AttrValue.FromString(x) for name, x in encoded.items()})
     attrs = op.complete(given | implied_attrs(op, given, dtypes, lengths))
     results = op.output_dtypes(attrs)
-    return _Kernel(op.bind(attrs, Site(op.name)), results, op.stateful or DType.variant in results)
+    return _Kernel(
+        op.bind(attrs, Site(op.name)), results, not op.is_pure or DType.variant in results
+    )
 
 
 TFE_NewContext = TFE_Context

@@ -106,7 +106,7 @@ def _apply_rule(operation: TF_Operation) -> list[Known]:
         if (error := from_exception(cause)).code is not Code.INVALID_ARGUMENT:
             return recorded
         raise error from None
-    if len(outputs) == 1 and _is_small(outputs[0].shape) and not op.stateful:
+    if len(outputs) == 1 and _is_small(outputs[0].shape) and op.is_pure:
         with suppress(Exception):  # the value only sharpens later shapes
             return [outputs[0]._replace(value=_value(operation, inputs))]
     return outputs

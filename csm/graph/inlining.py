@@ -10,7 +10,8 @@ from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, Tensor
 from csm.graph.internal import BODIES, FORWARD
 from csm.graph.tf1 import structure
-from csm.ops.registry import names_in
+from csm.ops.registry import control_ops, names_in
+from csm.ops.traits import Role
 from csm.proto.attrs import Attrs
 from csm.proto.messages import Message
 
@@ -23,18 +24,18 @@ MAX_CALL_DEPTH = 200
 BYTES_PER_NODE = 500
 # Beyond this size, it is worth working out how large a graph will become.
 _LARGE = 20_000
-_CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
-_BRANCH_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
+_CALL_OPS = control_ops(Role.CALL)
+_BRANCH_OPS = control_ops(Role.IF, Role.CASE)
 _BODY_ATTRS = {
-    "If": ("then_branch", "else_branch"),
-    "While": ("cond", "body"),
-    "Case": ("branches",),
+    **dict.fromkeys(control_ops(Role.IF), ("then_branch", "else_branch")),
+    **dict.fromkeys(control_ops(Role.WHILE), ("cond", "body")),
+    **dict.fromkeys(control_ops(Role.CASE), ("branches",)),
 }
 
 
 def body_names(op_name: str, attrs: Attrs) -> list[str]:
     """The functions that a node of control flow runs."""
-    if not (body_attrs := _BODY_ATTRS.get(op_name.removeprefix("Stateless"))):
+    if not (body_attrs := _BODY_ATTRS.get(op_name)):
         return []
     named = [attrs[name] for name in body_attrs]
     names = list(named[0]) if len(named) == 1 and isinstance(named[0], tuple) else named
@@ -149,7 +150,8 @@ def _settle_branch(graph: Graph, number: int, selectors: Selectors) -> str | Non
         return None
     try:
         names = body_names(node.op, node.attrs)
-        name = names[value == 0 if node.op.endswith("If") else branch_taken(value, len(names))]
+        is_if = node.op in control_ops(Role.IF)
+        name = names[value == 0 if is_if else branch_taken(value, len(names))]
     except (KeyError, IndexError):
         raise invalid(f"{node.op} node {node.name!r} does not name its branches") from None
     graph.connect(number, inputs[1:], [inputs[0][0], *graph.controls(number)])

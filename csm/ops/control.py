@@ -4,6 +4,7 @@ The runtime gives most of these their meaning, so they have a signature here and
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,23 @@ from csm.dtypes import Array, Shape
 from csm.errors import invalid
 from csm.ops.facts import Fact, scalar, unchanged
 from csm.ops.registry import op
+from csm.ops.traits import Effect, Role
 
 
-def _structural(notation: str, attrs: Mapping[str, Any] | None = None) -> None:
+def _structural(
+    notation: str, attrs: Mapping[str, Any] | None = None, role: Role | None = None
+) -> None:
     def misplaced(*_: object) -> None:
         raise invalid("this op cannot run on its own, outside the structure that it belongs to")
 
-    op(notation, stateful=True, ignores=attrs)(misplaced)
+    op(notation, effect=Effect.ACTS, role=role, ignores=attrs)(misplaced)
 
 
 for _call in ("PartitionedCall", "StatefulPartitionedCall"):
     _structural(
         f"{_call}(args: *Tin) -> output: *Tout",
         {"f": ..., "config": "", "config_proto": "", "executor_type": ""},
+        Role.CALL,
     )
 # A server's queue of requests. Each request is simply a batch of its own here.
 _structural(
@@ -47,19 +52,23 @@ _structural(
         "enable_batching_task_lazy_cancellation": False,
         "num_warmup_batch_threads": 0,
     },
+    Role.CALL,
 )
 for _prefix in ("", "Stateless"):
     _structural(
         f"{_prefix}If(cond: Tcond, input: *Tin) -> output: *Tout",
         {"then_branch": ..., "else_branch": ..., "output_shapes": ()},
+        Role.IF,
     )
     _structural(
         f"{_prefix}Case(branch_index: int32, input: *Tin) -> output: *Tout",
         {"branches": ..., "output_shapes": ()},
+        Role.CASE,
     )
     _structural(
         f"{_prefix}While(input: *T) -> output: *T",
         {"cond": ..., "body": ..., "output_shapes": (), "parallel_iterations": 10},
+        Role.WHILE,
     )
 for _prefix, _type, _types in (("", "T", "N*T"), ("Ref", "&T", "&N*T")):
     _structural(
@@ -78,12 +87,12 @@ def _declared_shape(*, shape: Shape) -> Shape:
     return shape
 
 
-@op("Placeholder() -> output: dtype", shape=_declared_shape, stateful=True)
+@op("Placeholder() -> output: dtype", shape=_declared_shape, effect=Effect.ACTS)
 def placeholder(*, shape: Shape = None) -> None:
     raise invalid("this placeholder must be fed")
 
 
-@op("PlaceholderV2() -> output: dtype", shape=_declared_shape, stateful=True)
+@op("PlaceholderV2() -> output: dtype", shape=_declared_shape, effect=Effect.ACTS)
 def placeholder_v2(*, shape: Shape) -> None:
     placeholder(shape=shape)
 
@@ -92,12 +101,12 @@ def _constant_shape(*, value: Array) -> Shape:
     return tuple(value.shape)
 
 
-@op("Const() -> output: dtype", shape=_constant_shape)
+@op("Const() -> output: dtype", shape=_constant_shape, role=Role.CONSTANT)
 def const(*, value: Array) -> Array:
     return value
 
 
-@op("DeviceIndex() -> index: int32", shape=scalar, stateful=True)
+@op("DeviceIndex() -> index: int32", shape=scalar, effect=Effect.ACTS)
 def device_index(*, device_names: tuple[str, ...]) -> Array:
     """The place of the CPU among the names, or the one past their end."""
     return np.array((*device_names, "CPU").index("CPU"), np.int32)
@@ -109,17 +118,18 @@ def no_op() -> None:
     pass
 
 
-@op("Identity(input: T) -> output: T", shape=unchanged)
-@op("RefIdentity(input: &T) -> output: &T", shape=unchanged)
-@op("Snapshot(input: T) -> output: T", shape=unchanged)
-@op("DeepCopy(x: T) -> y: T", shape=unchanged)
-@op("StopGradient(input: T) -> output: T", shape=unchanged)
-@op("GuaranteeConst(input: T) -> output: T", shape=unchanged)
-@op("LoopCond(input: bool) -> output: bool", shape=unchanged)
-@op("PreventGradient(input: T) -> output: T", shape=unchanged, ignores={"message": ""})
-@op(
-    "PlaceholderWithDefault(input: dtype) -> output: dtype", shape=unchanged, ignores={"shape": ...}
-)
+_identity_op = partial(op, shape=unchanged, role=Role.IDENTITY)
+
+
+@_identity_op("Identity(input: T) -> output: T")
+@_identity_op("RefIdentity(input: &T) -> output: &T")
+@_identity_op("Snapshot(input: T) -> output: T")
+@_identity_op("DeepCopy(x: T) -> y: T")
+@_identity_op("StopGradient(input: T) -> output: T")
+@_identity_op("GuaranteeConst(input: T) -> output: T")
+@_identity_op("LoopCond(input: bool) -> output: bool")
+@_identity_op("PreventGradient(input: T) -> output: T", ignores={"message": ""})
+@_identity_op("PlaceholderWithDefault(input: dtype) -> output: dtype", ignores={"shape": ...})
 def identity(tensor: Array) -> Array:
     return tensor
 
@@ -128,6 +138,6 @@ def _each_unchanged(tensors: list[Fact]) -> list[Shape]:
     return [tensor.shape for tensor in tensors]
 
 
-@op("IdentityN(input: *T) -> output: *T", shape=_each_unchanged)
+@op("IdentityN(input: *T) -> output: *T", shape=_each_unchanged, role=Role.IDENTITY)
 def identity_n(tensors: list[Array]) -> list[Array]:
     return tensors

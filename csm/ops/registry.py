@@ -33,6 +33,7 @@ from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.signature import Argument, Signature
+from csm.ops.traits import Cost, Effect, Role
 from csm.proto.attrs import Attrs
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -53,7 +54,9 @@ class Op:
         notation: str,
         kernel: Callable[..., Any],
         shape_rule: Callable[..., Any] | None,
-        stateful: bool,
+        effect: Effect,
+        cost: Cost,
+        role: Role | None,
         files: Literal["read", "write"] | None,
         ignored_attrs: Mapping[str, Any],
         uses_blas: bool,
@@ -62,7 +65,10 @@ class Op:
         self.notation = notation
         self.kernel = kernel
         self.shape_rule = shape_rule
-        self.stateful = stateful
+        self.effect = effect
+        self.is_pure = effect is Effect.NONE
+        self.cost = cost
+        self.role = role
         self.files = files
         self.ignored_attrs = ignored_attrs
         self.uses_blas = uses_blas
@@ -157,20 +163,22 @@ def op(
     notation: str,
     *,
     shape: Callable[..., Any] | None = None,
-    stateful: bool = False,
+    effect: Effect = Effect.NONE,
+    cost: Cost = Cost.ORDINARY,
+    role: Role | None = None,
     files: Literal["read", "write"] | None = None,
     ignores: Mapping[str, Any] | None = None,
     uses_blas: bool = False,
 ) -> Callable[[Kernel], Kernel]:
     """Register the decorated kernel.
 
-    An op is `stateful` if it has an effect, or its result depends on more than its inputs' values.
+    `traits` explains `effect`, `cost` and `role`.
     `files` says how it uses the file gate. `ignores` gives the default (`...` for none) of each
     attribute that cannot change the result.
     """
 
     def register(kernel: Kernel) -> Kernel:
-        entry = Op(notation, kernel, shape, stateful, files, ignores or {}, uses_blas)
+        entry = Op(notation, kernel, shape, effect, cost, role, files, ignores or {}, uses_blas)
         assert entry.name not in _OPS, f"{entry.name} is registered twice"
         _OPS[entry.name] = entry
         return kernel
@@ -192,6 +200,13 @@ def find_op(name: str) -> Op | None:
 def names_in(package: str) -> frozenset[str]:
     """The ops of a package's modules, none of which is imported for this."""
     return frozenset(name for name, home in _homes().items() if home.startswith(f"{package}."))
+
+
+@cache
+def control_ops(*roles: Role) -> frozenset[str]:
+    """The names of the ops in `control` that have one of these roles."""
+    ops = [find_op(name) for name, home in _homes().items() if home == "csm.ops.control"]
+    return frozenset(op.name for op in ops if op and op.role in roles)
 
 
 def all_ops() -> list[Op]:

@@ -65,7 +65,7 @@ class Operation:
         self.op = op
         self.attrs = attrs
         self.op_name = op.name
-        self.is_pure = not op.stateful
+        self.is_pure = op.is_pure
         self.inputs = tuple(inputs)
         self.outputs = tuple(outputs)
         self.dtypes = tuple(dtypes)

@@ -40,7 +40,7 @@ def record(self, op, compare, arguments):
     graph = messages.GraphDef(node=nodes)
     if len(nodes) <= MOST_NODES and graph.ByteSize() <= MOST_BYTES:
         graphs[op.name].append(graph)
-        for handle in held.values() if op.stateful else ():
+        for handle in held.values() if not op.is_pure else ():
             handle.nodes = nodes
         for port, result in enumerate(as_list(results)):
             if isinstance(result, lockstep.Paired):

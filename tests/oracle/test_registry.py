@@ -42,7 +42,7 @@ def test_definition_matches_tensorflow(op):
         if attr.HasField("default_value")
     }
     if definition.is_stateful and op.kernel is not control.identity:
-        assert op.stateful
+        assert not op.is_pure
 
 
 def test_every_op_was_compared(request):

@@ -95,9 +95,9 @@ class Sketch:
                 dtypes = tuple(x.dtype for x in tensors)
                 attrs[arg.type_attr] = dtypes if is_mixed else dtypes[0]
         node = Node(f"{op.name}_{len(self.graph)}", op.name, attrs)
-        waits = self.graph.effects[-1:] if op.stateful else []
+        waits = self.graph.effects[-1:] if not op.is_pure else []
         number = self.graph.add(node, [x[:2] for x in inputs], waits)
-        if op.stateful:
+        if not op.is_pure:
             self.graph.effects.append(number)
         dtypes = op.output_dtypes(op.complete(attrs))
         outputs = [Tensor(number, port, dtype) for port, dtype in enumerate(dtypes)]

@@ -2,14 +2,13 @@
 
 from functools import lru_cache
 
-from csm.ops.registry import find_op
+from csm.ops.registry import control_ops, find_op
+from csm.ops.traits import Role
 
 # They start from nothing, and give the same whenever they run.
 SOURCES = frozenset({"Const", "Placeholder", "PlaceholderV2", "VarHandleOp", "_Arg"})
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-CONTROL_FLOW = frozenset(
-    prefix + name for prefix in ("", "Stateless") for name in ("If", "While", "Case")
-)
+CONTROL_FLOW = control_ops(Role.IF, Role.WHILE, Role.CASE)
 _READERS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"})
 
 
@@ -18,7 +17,7 @@ def uses_state(op_name: str) -> bool:
     if op_name in SOURCES:
         return False
     op = find_op(op_name)
-    return op is None or op.stateful
+    return op is None or not op.is_pure
 
 
 def has_own_effect(op_name: str) -> bool:

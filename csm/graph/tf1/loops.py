@@ -179,4 +179,4 @@ def _may_not_repeat(node: Node) -> bool:
     if node.op in (FORWARD, ARGUMENT) or node.op in SWITCHES:
         return False
     op = find_op(node.op)
-    return op is None or op.stateful
+    return op is None or not op.is_pure

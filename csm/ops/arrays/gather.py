@@ -12,6 +12,7 @@ from csm.ops.context import Context
 from csm.ops.facts import known, merge_shapes, normalize_axis
 from csm.ops.operands import Operand, integer, require_min_rank, require_rank, value_of
 from csm.ops.registry import op
+from csm.ops.traits import Cost
 
 
 def check_indices(indices: Array, limit: int, name: str = "indices") -> None:
@@ -73,6 +74,7 @@ def _gather_shape(params: Operand, indices: Operand, axis: Operand, *, batch_dim
 @op(
     "GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> output: Tparams",
     shape=_gather_shape,
+    cost=Cost.BOOKKEEPING,
 )
 def gather(
     params: Array, indices: Array, axis: Array, *, context: Context, batch_dims: int = 0

@@ -14,6 +14,7 @@ from csm.ops.context import Context
 from csm.ops.facts import known, unchanged
 from csm.ops.operands import require_min_rank, sizes, sizes_of
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 # Applies updates to the elements of a flat array at some positions, which may repeat.
 Combine: TypeAlias = Callable[[Array, Array, Array], None]
@@ -135,7 +136,7 @@ for _suffix in ("Update", "Add", "Sub"):
 @op(
     "Empty(shape: int32) -> output: dtype",
     shape=lambda shape: sizes(shape, "shape"),
-    stateful=True,
+    effect=Effect.ACTS,
     ignores={"init": False},
 )
 def empty(shape: Array, *, context: Context, dtype: DType) -> Array:

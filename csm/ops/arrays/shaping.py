@@ -22,28 +22,33 @@ from csm.ops.facts import (
 )
 from csm.ops.operands import Operand, integers, require_rank, sizes, sole_integer, value_of
 from csm.ops.registry import op
+from csm.ops.traits import Cost
 
 
 def _one_per_axis(x: Fact) -> Shape:
     return (None if x.shape is None else len(x.shape),)
 
 
-@op("Shape(input: T) -> output: out_type=int32", shape=_one_per_axis)
+@op("Shape(input: T) -> output: out_type=int32", shape=_one_per_axis, cost=Cost.MEASURES)
 def shape_of(x: Array, *, out_type: DType) -> Array:
     return np.array(x.shape, out_type.numpy)
 
 
-@op("ShapeN(input: N*T) -> output: N*out_type=int32", shape=lambda xs: [*map(_one_per_axis, xs)])
+@op(
+    "ShapeN(input: N*T) -> output: N*out_type=int32",
+    shape=lambda xs: [*map(_one_per_axis, xs)],
+    cost=Cost.MEASURES,
+)
 def shapes_of(tensors: list[Array], *, out_type: DType) -> list[Array]:
     return [shape_of(x, out_type=out_type) for x in tensors]
 
 
-@op("Size(input: T) -> output: out_type=int32", shape=scalar)
+@op("Size(input: T) -> output: out_type=int32", shape=scalar, cost=Cost.MEASURES)
 def size_of(x: Array, *, out_type: DType) -> Array:
     return np.array(x.size, out_type.numpy)
 
 
-@op("Rank(input: T) -> output: int32", shape=scalar)
+@op("Rank(input: T) -> output: int32", shape=scalar, cost=Cost.MEASURES)
 def rank_of(x: Array) -> Array:
     return np.array(x.ndim, np.int32)
 
@@ -193,7 +198,11 @@ def _concatenated(values: Sequence[Operand], axis: Operand) -> Shape:
     return with_size(known(others), along, sum(lengths) if is_known else None)
 
 
-@op("ConcatV2(values: N*T, axis: Tidx=int32) -> output: T", shape=_concatenated)
+@op(
+    "ConcatV2(values: N*T, axis: Tidx=int32) -> output: T",
+    shape=_concatenated,
+    cost=Cost.BOOKKEEPING,
+)
 def concat(values: list[Array], axis: Array) -> Array:
     if axis.ndim:
         _concatenated(values, axis)
@@ -222,7 +231,7 @@ def _packed(values: Sequence[Operand], *, axis: int) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
-@op("Pack(values: N*T) -> output: T", shape=_packed)
+@op("Pack(values: N*T) -> output: T", shape=_packed, cost=Cost.BOOKKEEPING)
 def pack(values: Sequence[Array], *, axis: int = 0) -> Array:
     shape = known(_packed(values, axis=axis))
     axis %= len(shape)

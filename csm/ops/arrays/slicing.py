@@ -7,6 +7,7 @@ from csm.errors import invalid
 from csm.ops.facts import Fact, known, merge_shapes, normalize_axis, unknown_sizes, with_size
 from csm.ops.operands import Operand, integer, integers, sole_integer, value_of
 from csm.ops.registry import op
+from csm.ops.traits import Cost
 
 # A NumPy index. It always holds an ellipsis, so that even a scalar result is a view.
 Index: TypeAlias = tuple[Any, ...]
@@ -151,6 +152,7 @@ def _strided_shape(
 @op(
     "StridedSlice(input: T, begin: Index, end: Index, strides: Index) -> output: T",
     shape=_strided_shape,
+    cost=Cost.BOOKKEEPING,
 )
 def strided_slice(
     x: Array,

@@ -5,6 +5,7 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape
 from csm.ops.containers.tensor_arrays import NamedHandle, TensorArray, gradient_array, new_array
 from csm.ops.registry import find_op, op
+from csm.ops.traits import Effect
 
 
 def _handle(array: TensorArray) -> Array:
@@ -16,7 +17,9 @@ def _handle(array: TensorArray) -> Array:
 
 
 @op(
-    "TensorArrayV2(size: int32) -> handle: string", stateful=True, ignores={"tensor_array_name": ""}
+    "TensorArrayV2(size: int32) -> handle: string",
+    effect=Effect.ACTS,
+    ignores={"tensor_array_name": ""},
 )
 def new_named_array(
     size: Array,
@@ -30,7 +33,9 @@ def new_named_array(
     return _handle(new_array(size, dtype=dtype, element_shape=element_shape, **options)[0])
 
 
-@op("TensorArrayGradV2(handle: string, flow_in: float32) -> grad_handle: string", stateful=True)
+@op(
+    "TensorArrayGradV2(handle: string, flow_in: float32) -> grad_handle: string", effect=Effect.ACTS
+)
 def named_gradient_array(handle: Array, flow: Array, *, source: str) -> Array:
     return _handle(gradient_array(handle, flow, source=source)[0])
 
@@ -39,4 +44,4 @@ for _verb in ("Write", "Read", "Gather", "Scatter", "Concat", "Split", "Size", "
     _current = find_op(f"TensorArray{_verb}V3")
     assert _current
     _notation = _current.notation.replace("V3(handle: resource", "V2(handle: string")
-    op(_notation, shape=_current.shape_rule, stateful=True)(_current.kernel)
+    op(_notation, shape=_current.shape_rule, effect=Effect.ACTS)(_current.kernel)

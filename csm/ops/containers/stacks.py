@@ -8,6 +8,7 @@ from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.resources import expect
+from csm.ops.traits import Effect
 
 
 @dataclass(eq=False)
@@ -32,7 +33,7 @@ def _open_stack(handle: object, dtype: DType) -> Stack:
 @op(
     "StackV2(max_size: int32) -> handle: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores={"stack_name": ""},
 )
 def new_stack(max_size: Array, *, elem_type: DType) -> Stack:
@@ -42,7 +43,7 @@ def new_stack(max_size: Array, *, elem_type: DType) -> Stack:
 @op(
     "StackPushV2(handle: resource, elem: T) -> output: T",
     shape=lambda _, item: item.shape,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores={"swap_memory": False},
 )
 def push(handle: object, item: Array, *, T: DType) -> Array:
@@ -53,7 +54,7 @@ def push(handle: object, item: Array, *, T: DType) -> Array:
     return item
 
 
-@op("StackPopV2(handle: resource) -> elem: elem_type", stateful=True)
+@op("StackPopV2(handle: resource) -> elem: elem_type", effect=Effect.ACTS)
 def pop(handle: object, *, elem_type: DType) -> Array:
     stack = _open_stack(handle, elem_type)
     if not stack.items:
@@ -61,7 +62,7 @@ def pop(handle: object, *, elem_type: DType) -> Array:
     return stack.items.pop()
 
 
-@op("StackCloseV2(handle: resource)", stateful=True)
+@op("StackCloseV2(handle: resource)", effect=Effect.ACTS)
 def close(handle: object) -> None:
     stack = expect(handle, Stack)
     stack.items.clear()

@@ -19,6 +19,7 @@ from csm.ops.facts import known, merge_shapes, scalar
 from csm.ops.operands import require_min_rank, require_rank, scalar_of, sizes, sizes_of
 from csm.ops.registry import op
 from csm.ops.resources import expect
+from csm.ops.traits import Effect
 
 _ELEMENTS = "the TensorArray's elements"
 
@@ -124,7 +125,7 @@ def _shape_when_empty(shape: Shape) -> tuple[int, ...]:
 @op(
     "TensorArrayV3(size: int32) -> handle: resource, flow: float32",
     shape=lambda _: [(), ()],
-    stateful=True,
+    effect=Effect.ACTS,
     ignores={"tensor_array_name": ""},
 )
 def new_array(
@@ -146,12 +147,12 @@ def new_array(
 @op(
     "TensorArrayGradV3(handle: resource, flow_in: float32)"
     " -> grad_handle: resource, flow_out: float32",
-    stateful=True,
+    effect=Effect.ACTS,
 )
 @op(
     "TensorArrayGradWithShape(handle: resource, flow_in: float32, shape_to_prepend: int32)"
     " -> grad_handle: resource, flow_out: float32",
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def gradient_array(
     handle: object, flow: Array, prefix: Array | None = None, *, source: str
@@ -164,7 +165,7 @@ def gradient_array(
     "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32)"
     " -> flow_out: float32",
     shape=lambda *inputs: inputs[-1].shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def write(handle: object, index: Array, value: Array, flow: Array, *, T: DType) -> Array:
     _open_array(handle, T).write(scalar_of(index, "index"), value)
@@ -173,7 +174,7 @@ def write(handle: object, index: Array, value: Array, flow: Array, *, T: DType) 
 
 @op(
     "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> value: dtype",
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def read(handle: object, index: Array, _: Array, *, context: Context, dtype: DType) -> Array:
     return _open_array(handle, dtype).read(scalar_of(index, "index"), context)
@@ -181,7 +182,7 @@ def read(handle: object, index: Array, _: Array, *, context: Context, dtype: DTy
 
 @op(
     "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> value: dtype",
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def gather(
     handle: object,
@@ -207,7 +208,7 @@ def gather(
     "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32)"
     " -> flow_out: float32",
     shape=lambda *inputs: inputs[-1].shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def scatter(handle: object, indices: Array, rows: Array, flow: Array, *, T: DType) -> Array:
     array = _open_array(handle, T)
@@ -220,7 +221,7 @@ def scatter(handle: object, indices: Array, rows: Array, flow: Array, *, T: DTyp
 
 @op(
     "TensorArrayConcatV3(handle: resource, flow_in: float32) -> value: dtype, lengths: int64",
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def concat(
     handle: object, _: Array, *, context: Context, dtype: DType, element_shape_except0: Shape = None
@@ -240,7 +241,7 @@ def concat(
     "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32)"
     " -> flow_out: float32",
     shape=lambda *inputs: inputs[-1].shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def split(handle: object, value: Array, lengths: Array, flow: Array, *, T: DType) -> Array:
     array, pieces = _open_array(handle, T), split_rows(value, lengths)
@@ -255,13 +256,13 @@ def split(handle: object, value: Array, lengths: Array, flow: Array, *, T: DType
 @op(
     "TensorArraySizeV3(handle: resource, flow_in: float32) -> size: int32",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def size_of(handle: object, _: Array) -> Array:
     return np.array(_open_array(handle).size, np.int32)
 
 
-@op("TensorArrayCloseV3(handle: resource)", stateful=True)
+@op("TensorArrayCloseV3(handle: resource)", effect=Effect.ACTS)
 def close(handle: object) -> None:
     array = _array_of(handle)
     array.values.clear()

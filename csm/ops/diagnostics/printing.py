@@ -12,13 +12,14 @@ from csm.ops.diagnostics.formatting import as_plain_text, format_briefly
 from csm.ops.facts import scalar, unchanged
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 from csm.proto.attrs import attr_bytes
 
 _FILE_SCHEME = "file://"
 _ERROR_STREAMS = ("stderr", "log(info)", "log(warning)", "log(error)")
 
 
-@op("Print(input: T, data: *U) -> output: T", shape=unchanged, stateful=True)
+@op("Print(input: T, data: *U) -> output: T", shape=unchanged, effect=Effect.ACTS)
 def print_and_pass(
     x: Array,
     data: list[Array],
@@ -35,7 +36,7 @@ def print_and_pass(
     return x
 
 
-@op("PrintV2(input: string)", shape=lambda _: [], stateful=True, files="write")
+@op("PrintV2(input: string)", shape=lambda _: [], effect=Effect.ACTS, files="write")
 def print_text(
     text: Array, *, context: Context, output_stream: str = "stderr", end: str = "\n"
 ) -> None:
@@ -50,6 +51,6 @@ def print_text(
         raise invalid(f"{output_stream!r} is not a stream that can be printed to")
 
 
-@op("Timestamp() -> ts: float64", shape=scalar, stateful=True)
+@op("Timestamp() -> ts: float64", shape=scalar, effect=Effect.ACTS)
 def timestamp() -> Array:
     return np.array(time.time())

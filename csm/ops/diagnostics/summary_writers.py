@@ -19,6 +19,7 @@ from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.resources import expect
 from csm.ops.state.variables import ANONYMOUS_NAME
+from csm.ops.traits import Effect
 from csm.proto import messages
 from csm.proto.messages import Message
 
@@ -31,7 +32,7 @@ class SummaryWriter:
     file: Path | None = None
 
 
-@op("SummaryWriter() -> writer: resource", shape=scalar, stateful=True)
+@op("SummaryWriter() -> writer: resource", shape=scalar, effect=Effect.ACTS)
 def new_writer(
     *, context: Context, site: Site, shared_name: str = "", container: str = ""
 ) -> SummaryWriter:
@@ -44,7 +45,7 @@ def new_writer(
 @op(
     "CreateSummaryFileWriter(writer: resource, logdir: string, max_queue: int32,"
     " flush_millis: int32, filename_suffix: string)",
-    stateful=True,
+    effect=Effect.ACTS,
     files="write",
 )
 def open_writer(
@@ -67,17 +68,17 @@ def open_writer(
     writer.file = file
 
 
-@op("FlushSummaryWriter(writer: resource)", stateful=True)
+@op("FlushSummaryWriter(writer: resource)", effect=Effect.ACTS)
 def flush_writer(writer: object) -> None:
     expect(writer, SummaryWriter)  # nothing is ever queued
 
 
-@op("CloseSummaryWriter(writer: resource)", stateful=True)
+@op("CloseSummaryWriter(writer: resource)", effect=Effect.ACTS)
 def close_writer(writer: object) -> None:
     expect(writer, SummaryWriter).file = None
 
 
-@op(f"WriteSummary{_AT_STEP}tensor: T, tag: string, summary_metadata: string)", stateful=True)
+@op(f"WriteSummary{_AT_STEP}tensor: T, tag: string, summary_metadata: string)", effect=Effect.ACTS)
 def write_tensor(
     writer: object, step: Array, tensor: Array, tag: Array, metadata: Array, *, T: DType
 ) -> None:
@@ -90,23 +91,26 @@ def write_tensor(
     _log(writer, step, values)
 
 
-@op(f"WriteScalarSummary{_AT_STEP}tag: string, value: T)", stateful=True)
+@op(f"WriteScalarSummary{_AT_STEP}tag: string, value: T)", effect=Effect.ACTS)
 def write_scalar(writer: object, step: Array, tag: Array, value: Array) -> None:
     number = value.reshape(-1)[:1].reshape(tag.shape)
     _log(writer, step, lambda: _values_in(summaries.scalar_summary(tag, number)))
 
 
-@op(f"WriteHistogramSummary{_AT_STEP}tag: string, values: T=float32)", stateful=True)
+@op(f"WriteHistogramSummary{_AT_STEP}tag: string, values: T=float32)", effect=Effect.ACTS)
 def write_histogram(writer: object, step: Array, tag: Array, values: Array) -> None:
     _log(writer, step, lambda: _values_in(summaries.histogram_summary(tag, values)))
 
 
-@op(f"WriteRawProtoSummary{_AT_STEP}tensor: string)", stateful=True)
+@op(f"WriteRawProtoSummary{_AT_STEP}tensor: string)", effect=Effect.ACTS)
 def write_serialized(writer: object, step: Array, tensor: Array) -> None:
     _log(writer, step, lambda: _values_in(tensor))
 
 
-@op(f"WriteImageSummary{_AT_STEP}tag: string, tensor: T=float32, bad_color: uint8)", stateful=True)
+@op(
+    f"WriteImageSummary{_AT_STEP}tag: string, tensor: T=float32, bad_color: uint8)",
+    effect=Effect.ACTS,
+)
 def write_images(
     writer: object, step: Array, tag: Array, tensor: Array, bad_color: Array, *, max_images: int = 3
 ) -> None:
@@ -114,7 +118,8 @@ def write_images(
 
 
 @op(
-    f"WriteAudioSummary{_AT_STEP}tag: string, tensor: float32, sample_rate: float32)", stateful=True
+    f"WriteAudioSummary{_AT_STEP}tag: string, tensor: float32, sample_rate: float32)",
+    effect=Effect.ACTS,
 )
 def write_audio(
     writer: object, step: Array, tag: Array, tensor: Array, rate: Array, *, max_outputs: int = 3
@@ -123,7 +128,7 @@ def write_audio(
     _log(writer, step, lambda: audio_values(name, tensor, hertz, max_outputs))
 
 
-@op(f"WriteGraphSummary{_AT_STEP}tensor: string)", stateful=True)
+@op(f"WriteGraphSummary{_AT_STEP}tensor: string)", effect=Effect.ACTS)
 def write_graph(writer: object, step: Array, tensor: Array) -> None:
     if file := expect(writer, SummaryWriter).file:
         _append(file, step=scalar_of(step, "step"), graph_def=scalar_of(tensor, "tensor"))

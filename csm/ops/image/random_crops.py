@@ -13,6 +13,7 @@ from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.random import streams
 from csm.ops.random.philox import words
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _INPUTS = "image_size: T, bounding_boxes: float32"
 _OUTPUTS = "begin: T, size: T, bboxes: float32"
@@ -117,7 +118,7 @@ def _shapes(*_: object) -> list[Shape]:
     return [(3,), (3,), (1, 1, 4)]
 
 
-@op(f"SampleDistortedBoundingBox({_INPUTS}) -> {_OUTPUTS}", shape=_shapes, stateful=True)
+@op(f"SampleDistortedBoundingBox({_INPUTS}) -> {_OUTPUTS}", shape=_shapes, effect=Effect.ACTS)
 def sample_box(
     image_size: Array,
     boxes: Array,
@@ -140,7 +141,7 @@ def sample_box(
 @op(
     f"SampleDistortedBoundingBoxV2({_INPUTS}, min_object_covered: float32) -> {_OUTPUTS}",
     shape=_shapes,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def sample_box_v2(
     image_size: Array,

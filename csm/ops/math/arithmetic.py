@@ -25,6 +25,7 @@ from csm.ops.numeric import (
     widened,
 )
 from csm.ops.registry import op
+from csm.ops.traits import Cost
 
 unary("Abs", REAL, np.abs)
 unary("Neg", NUMBER, np.negative)
@@ -203,7 +204,7 @@ def add_n(inputs: list[Array]) -> Array:
     return np.asarray(reduce(np.add, map(widened, inputs)), inputs[0].dtype)
 
 
-@op("Cast(x: SrcT) -> y: DstT", shape=unchanged)
+@op("Cast(x: SrcT) -> y: DstT", shape=unchanged, cost=Cost.BOOKKEEPING)
 def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool = False) -> Array:
     if SrcT == DstT:
         return x

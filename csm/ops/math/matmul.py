@@ -14,6 +14,7 @@ from csm.ops.facts import Fact, broadcast_shapes, common_shape
 from csm.ops.numeric import widened
 from csm.ops.operands import require_min_rank, with_rank
 from csm.ops.registry import blas_op
+from csm.ops.traits import Cost
 
 Labels = tuple[int, ...]
 
@@ -43,6 +44,7 @@ def _matmul_shape(
     "MatMul(a: T, b: T) -> product: T",
     shape=_matmul_shape,
     ignores={"grad_a": False, "grad_b": False},
+    cost=Cost.PRODUCT,
 )
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
     _matmul_shape(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
@@ -79,20 +81,35 @@ def adjoint_of(matrices: Array) -> Array:
     return matrices.mT.conj() if matrices.dtype.kind == "c" else matrices.mT
 
 
-@blas_op("BatchMatMulV2(x: T, y: T) -> output: T", shape=_batch_shape, ignores=_BATCH_HINTS)
+@blas_op(
+    "BatchMatMulV2(x: T, y: T) -> output: T",
+    shape=_batch_shape,
+    ignores=_BATCH_HINTS,
+    cost=Cost.PRODUCT,
+)
 def batch_matmul_v2(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
     product = widened(adjoint_of(x) if adj_x else x) @ widened(adjoint_of(y) if adj_y else y)
     return np.asarray(product, x.dtype)
 
 
-@blas_op("BatchMatMul(x: T, y: T) -> output: T", shape=_equal_batch_shape, ignores=_BATCH_HINTS)
+@blas_op(
+    "BatchMatMul(x: T, y: T) -> output: T",
+    shape=_equal_batch_shape,
+    ignores=_BATCH_HINTS,
+    cost=Cost.PRODUCT,
+)
 def batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _equal_batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
     return batch_matmul_v2(x, y, adj_x=adj_x, adj_y=adj_y)
 
 
-@blas_op("BatchMatMulV3(x: Ta, y: Tb) -> output: Tout", shape=_batch_shape, ignores=_BATCH_HINTS)
+@blas_op(
+    "BatchMatMulV3(x: Ta, y: Tb) -> output: Tout",
+    shape=_batch_shape,
+    ignores=_BATCH_HINTS,
+    cost=Cost.PRODUCT,
+)
 def batch_matmul_v3(
     x: Array, y: Array, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
 ) -> Array:
@@ -167,7 +184,7 @@ def _einsum_shape(inputs: list[Fact], *, equation: str) -> Shape:
     return tuple(sizes[label] for label in parsed.output)
 
 
-@blas_op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape)
+@blas_op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape, cost=Cost.PRODUCT)
 def einsum(inputs: list[Array], *, equation: str, context: Context) -> Array:
     parsed = parse_equation(equation, tuple([x.ndim for x in inputs]))
     sizes = parsed.sizes([x.shape for x in inputs])

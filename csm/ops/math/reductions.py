@@ -12,6 +12,7 @@ from csm.ops.facts import Fact, normalize_axis
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer
 from csm.ops.registry import op
+from csm.ops.traits import Cost
 
 Axes = tuple[int, ...]
 
@@ -39,7 +40,9 @@ def _reduced_shape(x: Fact, indices: Fact, *, keep_dims: bool) -> Shape:
     return tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
 
 
-def _reduction(name: str, kinds: str, function: Callable[[Array, Axes], Any]) -> None:
+def _reduction(
+    name: str, kinds: str, function: Callable[[Array, Axes], Any], cost: Cost = Cost.ORDINARY
+) -> None:
     def kernel(x: Array, indices: Array, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(indices, x.ndim)
         result = np.asarray(function(widened(x, kinds), axes)).astype(x.dtype, copy=False)
@@ -47,7 +50,7 @@ def _reduction(name: str, kinds: str, function: Callable[[Array, Axes], Any]) ->
 
     dtype = "bool" if kinds == "b" else "T"
     notation = f"{name}(input: {dtype}, reduction_indices: Tidx=int32) -> output: {dtype}"
-    op(notation, shape=_reduced_shape)(kernel)
+    op(notation, shape=_reduced_shape, cost=cost)(kernel)
 
 
 def _term_count(x: Array, axes: Axes) -> int:
@@ -83,7 +86,9 @@ def _min(x: Array, axes: Axes) -> Any:
 _reduction("Sum", NUMBER, _sum)
 _reduction("Mean", NUMBER, _mean)
 _reduction("EuclideanNorm", NUMBER, _euclidean_norm)
-_reduction("Prod", NUMBER, lambda x, axes: np.multiply.reduce(x, axes, keepdims=True))
+_reduction(
+    "Prod", NUMBER, lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), Cost.BOOKKEEPING
+)
 _reduction("Max", REAL, _max)
 _reduction("Min", REAL, _min)
 _reduction("All", "b", lambda x, axes: np.logical_and.reduce(x, axes, keepdims=True))

@@ -26,6 +26,7 @@ from csm.ops.nn.windows import Ints, Region, Sizes, Sliding, centered, patches, 
 from csm.ops.numeric import widened
 from csm.ops.operands import with_rank
 from csm.ops.registry import blas_op
+from csm.ops.traits import Cost
 
 CUDNN = {"use_cudnn_on_gpu": True}
 _MOST_PATCH_ELEMENTS = 1 << 20
@@ -169,11 +170,15 @@ def _depthwise_shape(x: Fact, filter: Fact, sliding: Sliding) -> Shape:
 
 
 _ARGUMENTS = "(input: T, filter: T) -> output: T"
-blas_op("Conv2D" + _ARGUMENTS, shape=planar(_convolution_shape), ignores=CUDNN)(planar(convolve))
-blas_op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape))(volumetric(convolve))
-blas_op("DepthwiseConv2dNative" + _ARGUMENTS, shape=planar(_depthwise_shape))(
-    planar(_convolve_depthwise)
+blas_op(
+    "Conv2D" + _ARGUMENTS, shape=planar(_convolution_shape), ignores=CUDNN, cost=Cost.CONVOLUTION
+)(planar(convolve))
+blas_op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape), cost=Cost.CONVOLUTION)(
+    volumetric(convolve)
 )
+blas_op(
+    "DepthwiseConv2dNative" + _ARGUMENTS, shape=planar(_depthwise_shape), cost=Cost.CONVOLUTION
+)(planar(_convolve_depthwise))
 
 
 @blas_op("Conv" + _ARGUMENTS)
@@ -262,6 +267,7 @@ def _transposed_shape(sizes: Fact, filter: Fact, gradient: Fact, sliding: Slidin
     "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> output: T",
     shape=planar(_transposed_shape),
     ignores=CUDNN,
+    cost=Cost.CONVOLUTION,
 )
 @planar_with_context
 def conv2d_transpose(

@@ -15,6 +15,7 @@ from csm.ops.operands import sizes_of
 from csm.ops.random import philox
 from csm.ops.random.streams import Philox
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _EDGES = "row_pooling_sequence: int64, col_pooling_sequence: int64"
 
@@ -75,7 +76,7 @@ def _average(cells: Array, real: Array) -> Any:
 
 
 def _register(name: str, averages: bool) -> None:
-    @op(f"{name}(value: T) -> output: T, {_EDGES}", stateful=True)
+    @op(f"{name}(value: T) -> output: T, {_EDGES}", effect=Effect.ACTS)
     def kernel(
         x: Array,
         *,

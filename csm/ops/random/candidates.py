@@ -15,6 +15,7 @@ from csm.ops.operands import sizes_of
 from csm.ops.random import philox
 from csm.ops.random.streams import Philox
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _BLOCKS_PER_CANDIDATE = 512
 _ARGUMENTS = (
@@ -127,7 +128,7 @@ def _check(truths: Array, num_true: int, num_sampled: int, range_max: int) -> No
 def _register(name: str, create: Callable[[int], Sampler] | None) -> None:
     """Without `create`, the sampler learns its distribution from the true classes it is shown."""
 
-    @op(name + _ARGUMENTS, shape=_shapes, stateful=True)
+    @op(name + _ARGUMENTS, shape=_shapes, effect=Effect.ACTS)
     def kernel(
         truths: Array,
         *,
@@ -161,7 +162,7 @@ _register("LearnedUnigram", None)
 _register("ThreadUnsafeUnigram", None)
 
 
-@op("FixedUnigram" + _ARGUMENTS, shape=_shapes, stateful=True)
+@op("FixedUnigram" + _ARGUMENTS, shape=_shapes, effect=Effect.ACTS)
 def fixed_unigram(
     truths: Array,
     *,
@@ -197,7 +198,7 @@ def fixed_unigram(
 @op(
     "All" + _ARGUMENTS,
     shape=_shapes,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores={"unique": ..., "seed": 0, "seed2": 0},
 )
 def all_candidates(

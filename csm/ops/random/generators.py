@@ -10,6 +10,7 @@ from csm.ops.random import distributions
 from csm.ops.random.distributions import allocate, requested_shape
 from csm.ops.random.streams import BLOCKS_PER_OUTPUT, as_state, of_generator
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _SHAPE = "shape: shape_dtype=int64"
 
@@ -22,7 +23,7 @@ def _register(name: str, inputs: str, output: str, draw: Callable[..., Array]) -
     @op(
         f"Stateful{name}(resource: resource, algorithm: int64, {inputs}) -> output: {output}",
         shape=_output_shape,
-        stateful=True,
+        effect=Effect.WRITES,
     )
     def kernel(
         handle: object, algorithm: Array, shape: Array, *rest: Array, context: Context, dtype: DType
@@ -45,13 +46,13 @@ _register(
 @op(
     "RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> value: int64",
     shape=lambda *_: (3,),
-    stateful=True,
+    effect=Effect.WRITES,
 )
 def read_and_skip(handle: object, algorithm: Array, delta: Array) -> Array:
     blocks = scalar_of(delta, "delta") * BLOCKS_PER_OUTPUT % (1 << 64)
     return as_state(of_generator(handle, algorithm)(blocks))
 
 
-@op("RngSkip(resource: resource, algorithm: int64, delta: int64)", stateful=True)
+@op("RngSkip(resource: resource, algorithm: int64, delta: int64)", effect=Effect.WRITES)
 def skip(handle: object, algorithm: Array, delta: Array) -> None:
     read_and_skip(handle, algorithm, delta)

@@ -14,13 +14,14 @@ from csm.ops.random import distributions
 from csm.ops.random.distributions import allocate, requested_shape
 from csm.ops.random.streams import Philox, of_node
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _BOUNDED_BATCH = 100
 _BLOCKS_PER_BOUNDED_SAMPLE = 500
 
 
 def _register(name: str, draw: Callable[..., Array]) -> None:
-    @op(f"{name}(shape: T) -> output: dtype", shape=requested_shape, stateful=True)
+    @op(f"{name}(shape: T) -> output: dtype", shape=requested_shape, effect=Effect.ACTS)
     def kernel(
         shape: Array, *, context: Context, site: Site, dtype: DType, seed: int = 0, seed2: int = 0
     ) -> Array:
@@ -35,7 +36,7 @@ _register("TruncatedNormal", distributions.truncated_normal)
 @op(
     "RandomUniformInt(shape: T, minval: Tout, maxval: Tout) -> output: Tout",
     shape=requested_shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def uniform_integers(
     shape: Array,
@@ -50,7 +51,7 @@ def uniform_integers(
     return distributions.integers(source, allocate(shape, Tout, context), *bounds)
 
 
-@op("RandomShuffle(value: T) -> output: T", shape=unchanged, stateful=True)
+@op("RandomShuffle(value: T) -> output: T", shape=unchanged, effect=Effect.ACTS)
 def shuffle(x: Array, *, context: Context, site: Site, seed: int = 0, seed2: int = 0) -> Array:
     return distributions.shuffled(of_node(context, site, seed, seed2), x)
 
@@ -65,7 +66,7 @@ def categorical_shape(logits: Fact, num_samples: Fact, *_: Fact) -> Shape:
 @op(
     "Multinomial(logits: T, num_samples: int32) -> output: output_dtype=int64",
     shape=categorical_shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def multinomial(
     logits: Array,
@@ -86,7 +87,7 @@ def _samples_of_each(shape: Fact, parameter: Fact) -> Shape:
     return None if samples is None or parameter.shape is None else samples + parameter.shape
 
 
-@op("RandomGamma(shape: S, alpha: T) -> output: T", shape=_samples_of_each, stateful=True)
+@op("RandomGamma(shape: S, alpha: T) -> output: T", shape=_samples_of_each, effect=Effect.ACTS)
 def gamma(
     shape: Array,
     alpha: Array,
@@ -101,11 +102,15 @@ def gamma(
     return distributions.gamma(of_node(context, site, seed, seed2), out, alpha)
 
 
-@op("RandomPoisson(shape: S, rate: dtype) -> output: dtype", shape=_samples_of_each, stateful=True)
+@op(
+    "RandomPoisson(shape: S, rate: dtype) -> output: dtype",
+    shape=_samples_of_each,
+    effect=Effect.ACTS,
+)
 @op(
     "RandomPoissonV2(shape: S, rate: R=float64) -> output: dtype=int64",
     shape=_samples_of_each,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def poisson(
     shape: Array,
@@ -125,7 +130,7 @@ def poisson(
     "ParameterizedTruncatedNormal(shape: T, means: dtype, stdevs: dtype, minvals: dtype,"
     " maxvals: dtype) -> output: dtype",
     shape=requested_shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def bounded_normal(
     shape: Array,
@@ -154,7 +159,7 @@ def bounded_normal(
 @op(
     "NonDeterministicInts(shape: shape_dtype=int64) -> output: dtype=int64",
     shape=requested_shape,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def unpredictable_integers(shape: Array, *, context: Context, dtype: DType) -> Any:
     out = allocate(shape, dtype, context)

@@ -12,6 +12,7 @@ from csm.ops.random.distributions import allocate, requested_shape
 from csm.ops.random.seeded import categorical_shape
 from csm.ops.random.streams import PHILOX, Source, as_state, of_key, of_seed, scrambled
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 _SEED = "seed: Tseed=int64"
 _KEY = "key: uint64, counter: uint64, alg: int32"
@@ -89,7 +90,7 @@ def key_and_counter(seed: Array) -> tuple[Array, Array]:
     return state[2:], state[:2]
 
 
-@op("StatelessRandomGetAlg() -> alg: int32", shape=scalar, stateful=True)
+@op("StatelessRandomGetAlg() -> alg: int32", shape=scalar, effect=Effect.ACTS)
 def algorithm() -> Array:
     return np.array(PHILOX, np.int32)
 

@@ -12,6 +12,7 @@ from csm.ops.facts import scalar
 from csm.ops.registry import op
 from csm.ops.resources import expect
 from csm.ops.state.variables import ANONYMOUS_NAME
+from csm.ops.traits import Effect
 from csm.ops.variants import unbox
 
 _POLL_SECONDS = 0.01
@@ -51,7 +52,7 @@ class Mutex:
         return tenure is not None and tenure.thread != get_ident()
 
 
-@op("MutexV2() -> resource: resource", shape=scalar, stateful=True)
+@op("MutexV2() -> resource: resource", shape=scalar, effect=Effect.ACTS)
 def mutex_handle(
     *, context: Context, site: Site, container: str = "", shared_name: str = ""
 ) -> Mutex:
@@ -60,12 +61,12 @@ def mutex_handle(
     return context.resources.shared(Mutex, container, shared_name or site.name, Mutex)
 
 
-@op("MutexLock(mutex: resource) -> mutex_lock: variant", shape=scalar, stateful=True)
+@op("MutexLock(mutex: resource) -> mutex_lock: variant", shape=scalar, effect=Effect.WRITES)
 def lock(handle: object, *, context: Context) -> Tenure:
     return expect(handle, Mutex).acquire(context)
 
 
-@op("ConsumeMutexLock(mutex_lock: variant)", stateful=True)
+@op("ConsumeMutexLock(mutex_lock: variant)", effect=Effect.WRITES)
 def unlock(held: Array) -> None:
     tenure = unbox(held, Tenure)
     tenure.mutex.release(tenure)

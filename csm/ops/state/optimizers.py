@@ -15,6 +15,7 @@ from csm.ops.numeric import INEXACT, widened
 from csm.ops.operands import check_indices, sizes_of
 from csm.ops.registry import op
 from csm.ops.resources import Variable, expect
+from csm.ops.traits import Effect
 
 Values: TypeAlias = tuple[Any, ...]
 Formula: TypeAlias = Callable[..., Values]
@@ -49,7 +50,7 @@ def optimizer(
             output = "" if "Resource" in form else " -> out: &T"
             op(
                 f"{form}{name}({', '.join(arguments)}){output}",
-                stateful=True,
+                effect=Effect.WRITES if output else Effect.UPDATES,
                 ignores={"use_locking": False},
             )(_KERNELS[flag](_step(formula, len(variables.split()), given, bool(output))))
         return formula

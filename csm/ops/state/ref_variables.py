@@ -10,9 +10,10 @@ from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.resources import Variable
 from csm.ops.state.variables import accumulate, shared_variable, variable_of
+from csm.ops.traits import Effect, Role
 
 
-@op("VariableV2() -> ref: &dtype", stateful=True)
+@op("VariableV2() -> ref: &dtype", effect=Effect.ACTS, role=Role.VARIABLE)
 def ref_variable(
     *,
     context: Context,
@@ -25,7 +26,7 @@ def ref_variable(
     return shared_variable(context, container, shared_name or site.name, dtype, shape)
 
 
-@op("Variable() -> ref: &dtype", stateful=True)
+@op("Variable() -> ref: &dtype", effect=Effect.ACTS, role=Role.VARIABLE)
 def oldest_variable(
     *,
     context: Context,
@@ -39,7 +40,7 @@ def oldest_variable(
     return shared_variable(context, container, shared_name or site.name, dtype, shape or None)
 
 
-@op("TemporaryVariable() -> ref: &dtype", stateful=True)
+@op("TemporaryVariable() -> ref: &dtype", effect=Effect.ACTS)
 def temporary_variable(
     *, context: Context, site: Site, dtype: DType, shape: Shape, var_name: str = ""
 ) -> Variable:
@@ -50,17 +51,21 @@ def temporary_variable(
     return variable
 
 
-@op("DestroyTemporaryVariable(ref: &T) -> value: T", stateful=True, ignores={"var_name": ...})
+@op("DestroyTemporaryVariable(ref: &T) -> value: T", effect=Effect.READS, ignores={"var_name": ...})
 def destroy_temporary_variable(ref: object, *, T: DType) -> Array:
     return variable_of(ref, T).read()
 
 
-@op("IsVariableInitialized(ref: &dtype) -> is_initialized: bool", shape=scalar, stateful=True)
+@op("IsVariableInitialized(ref: &dtype) -> is_initialized: bool", shape=scalar, effect=Effect.READS)
 def is_initialized(ref: object, *, dtype: DType) -> Array:
     return np.array(variable_of(ref, dtype).is_initialized)
 
 
-@op("Assign(ref: &T, value: T) -> output_ref: &T", stateful=True, ignores={"use_locking": True})
+@op(
+    "Assign(ref: &T, value: T) -> output_ref: &T",
+    effect=Effect.WRITES,
+    ignores={"use_locking": True},
+)
 def assign(ref: object, value: Array, *, T: DType, validate_shape: bool = True) -> Variable:
     variable = variable_of(ref, T)
     with variable.lock:
@@ -71,20 +76,28 @@ def assign(ref: object, value: Array, *, T: DType, validate_shape: bool = True) 
     return variable
 
 
-@op("AssignAdd(ref: &T, value: T) -> output_ref: &T", stateful=True, ignores={"use_locking": False})
+@op(
+    "AssignAdd(ref: &T, value: T) -> output_ref: &T",
+    effect=Effect.WRITES,
+    ignores={"use_locking": False},
+)
 def assign_add(ref: object, value: Array, *, T: DType) -> object:
     accumulate(variable_of(ref, T), np.add, value)
     return ref
 
 
-@op("AssignSub(ref: &T, value: T) -> output_ref: &T", stateful=True, ignores={"use_locking": False})
+@op(
+    "AssignSub(ref: &T, value: T) -> output_ref: &T",
+    effect=Effect.WRITES,
+    ignores={"use_locking": False},
+)
 def assign_subtract(ref: object, value: Array, *, T: DType) -> object:
     accumulate(variable_of(ref, T), np.subtract, value)
     return ref
 
 
-@op("CountUpTo(ref: &T) -> output: T", shape=scalar, stateful=True)
-@op("ResourceCountUpTo(resource: resource) -> output: T", shape=scalar, stateful=True)
+@op("CountUpTo(ref: &T) -> output: T", shape=scalar, effect=Effect.WRITES)
+@op("ResourceCountUpTo(resource: resource) -> output: T", shape=scalar, effect=Effect.WRITES)
 def count_up_to(handle: object, *, T: DType, limit: int) -> Array:
     with variable_of(handle, T).mutate() as counter:
         count = scalar_of(counter, "the counter")
@@ -94,7 +107,8 @@ def count_up_to(handle: object, *, T: DType, limit: int) -> Array:
     return np.array(count, T.numpy)
 
 
-@op("RefSelect(index: int32, inputs: &N*T) -> output: &T", stateful=True)
+# Whatever takes its result may write to any of the variables.
+@op("RefSelect(index: int32, inputs: &N*T) -> output: &T", effect=Effect.WRITES)
 def select_ref(index: Array, refs: list[object]) -> object:
     position = scalar_of(index, "index")
     if not 0 <= position < len(refs):

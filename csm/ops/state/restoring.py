@@ -9,6 +9,7 @@ from csm.errors import Code, Error, invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 
 def _restored_shapes(
@@ -23,7 +24,7 @@ def _restored_shapes(
 @op(
     "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> tensors: *dtypes",
     shape=_restored_shapes,
-    stateful=True,
+    effect=Effect.ACTS,
     files="read",
 )
 def restore(

@@ -14,11 +14,12 @@ from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.state.restoring import names_and_slices, parse_slice, prefix_in
+from csm.ops.traits import Effect
 
 
 @op(
     "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: *dtypes)",
-    stateful=True,
+    effect=Effect.ACTS,
     files="write",
 )
 def save(
@@ -48,7 +49,7 @@ def parts_to_save(
 
 @op(
     "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string)",
-    stateful=True,
+    effect=Effect.ACTS,
     files="write",
 )
 def merge_checkpoints(

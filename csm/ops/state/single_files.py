@@ -13,11 +13,12 @@ from csm.ops.context import Context
 from csm.ops.registry import op
 from csm.ops.state.restoring import prefix_in, wanted_region
 from csm.ops.state.saving import parts_to_save
+from csm.ops.traits import Effect
 
 
 @op(
     "SaveSlices(filename: string, tensor_names: string, shapes_and_slices: string, data: *T)",
-    stateful=True,
+    effect=Effect.ACTS,
     files="write",
 )
 def save_slices_to_file(
@@ -33,7 +34,7 @@ def save_slices_to_file(
     write_file(prefix_in(filename), parts, context.files.writable)
 
 
-@op("Save(filename: string, tensor_names: string, data: *T)", stateful=True, files="write")
+@op("Save(filename: string, tensor_names: string, data: *T)", effect=Effect.ACTS, files="write")
 def save_to_file(
     filename: Array, names: Array, tensors: list[Array], *, T: tuple[DType, ...], context: Context
 ) -> None:
@@ -45,10 +46,10 @@ _FROM_FILES = "(file_pattern: string, tensor_name: string{}) -> tensor: dt"
 _HINT = {"preferred_shard": -1}
 
 
-@op("Restore" + _FROM_FILES.format(""), stateful=True, files="read", ignores=_HINT)
+@op("Restore" + _FROM_FILES.format(""), effect=Effect.ACTS, files="read", ignores=_HINT)
 @op(
     "RestoreSlice" + _FROM_FILES.format(", shape_and_slice: string"),
-    stateful=True,
+    effect=Effect.ACTS,
     files="read",
     ignores=_HINT,
 )

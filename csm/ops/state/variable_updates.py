@@ -12,6 +12,7 @@ from csm.ops.arrays.slicing import strided_index
 from csm.ops.registry import op
 from csm.ops.resources import Variable
 from csm.ops.state.variables import variable_of
+from csm.ops.traits import Effect
 
 _UPDATES = "indices: Tindices, updates: T"
 
@@ -19,7 +20,7 @@ _UPDATES = "indices: Tindices, updates: T"
 def _register_row_updates(suffix: str) -> None:
     @op(
         f"Scatter{suffix}(ref: &T, {_UPDATES}) -> output_ref: &T",
-        stateful=True,
+        effect=Effect.WRITES,
         ignores={"use_locking": suffix == "Update"},
     )
     def update_ref(ref: object, indices: Array, updates: Array, *, T: DType) -> Variable:
@@ -30,7 +31,7 @@ def _register_row_updates(suffix: str) -> None:
 
     @op(
         f"ResourceScatter{suffix}(resource: resource, indices: Tindices, updates: dtype)",
-        stateful=True,
+        effect=Effect.UPDATES,
     )
     def update_resource(handle: object, indices: Array, updates: Array, *, dtype: DType) -> None:
         update_ref(handle, indices, updates, T=dtype)
@@ -39,7 +40,7 @@ def _register_row_updates(suffix: str) -> None:
 def _register_slice_updates(suffix: str) -> None:
     @op(
         f"ScatterNd{suffix}(ref: &T, {_UPDATES}) -> output_ref: &T",
-        stateful=True,
+        effect=Effect.WRITES,
         ignores={"use_locking": suffix == "Update"},
     )
     def update_ref(
@@ -52,7 +53,7 @@ def _register_slice_updates(suffix: str) -> None:
 
     @op(
         f"ResourceScatterNd{suffix}(ref: resource, {_UPDATES})",
-        stateful=True,
+        effect=Effect.UPDATES,
         ignores={"use_locking": True},
     )
     def update_resource(
@@ -70,7 +71,7 @@ for _suffix in ND_SUFFIXES:
 def _register_slice_assignment(notation: str) -> None:
     gives_ref = "->" in notation
 
-    @op(notation, stateful=True)
+    @op(notation, effect=Effect.WRITES if gives_ref else Effect.UPDATES)
     def assign_strided_slice(
         handle: object,
         begin: Array,

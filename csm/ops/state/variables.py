@@ -9,6 +9,7 @@ from csm.ops.context import Context, Site
 from csm.ops.facts import scalar
 from csm.ops.registry import op
 from csm.ops.resources import Variable, expect
+from csm.ops.traits import Effect, Role
 
 # The shared name by which TensorFlow asks for a new resource that nothing else shares.
 ANONYMOUS_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -38,7 +39,8 @@ def accumulate(variable: Variable, combine: np.ufunc, value: Array) -> None:
 @op(
     "VarHandleOp() -> resource: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
+    role=Role.VARIABLE,
     ignores={"allowed_devices": ()},
 )
 def variable_handle(
@@ -63,12 +65,12 @@ def shared_variable(
     return store.shared(Variable, container, name, lambda: Variable(name, dtype, shape, store))
 
 
-@op("ReadVariableOp(resource: resource) -> value: dtype", stateful=True)
+@op("ReadVariableOp(resource: resource) -> value: dtype", effect=Effect.READS)
 def read_variable(handle: object, *, dtype: DType) -> Array:
     return variable_of(handle, dtype).read()
 
 
-@op("AssignVariableOp(resource: resource, value: dtype)", stateful=True)
+@op("AssignVariableOp(resource: resource, value: dtype)", effect=Effect.ASSIGNS)
 def assign_variable(
     handle: object, value: Array, *, dtype: DType, validate_shape: bool = False
 ) -> None:
@@ -79,17 +81,21 @@ def assign_variable(
         variable.assign(value)
 
 
-@op("AssignAddVariableOp(resource: resource, value: dtype)", stateful=True)
+@op("AssignAddVariableOp(resource: resource, value: dtype)", effect=Effect.UPDATES)
 def add_to_variable(handle: object, value: Array, *, dtype: DType) -> None:
     accumulate(variable_of(handle, dtype), np.add, value)
 
 
-@op("AssignSubVariableOp(resource: resource, value: dtype)", stateful=True)
+@op("AssignSubVariableOp(resource: resource, value: dtype)", effect=Effect.UPDATES)
 def subtract_from_variable(handle: object, value: Array, *, dtype: DType) -> None:
     accumulate(variable_of(handle, dtype), np.subtract, value)
 
 
-@op("VarIsInitializedOp(resource: resource) -> is_initialized: bool", shape=scalar, stateful=True)
+@op(
+    "VarIsInitializedOp(resource: resource) -> is_initialized: bool",
+    shape=scalar,
+    effect=Effect.READS,
+)
 def is_initialized(handle: object) -> Array:
     return np.array(isinstance(handle, Variable) and handle.is_initialized)
 
@@ -97,19 +103,19 @@ def is_initialized(handle: object) -> Array:
 @op(
     "VariableShape(input: resource) -> output: out_type=int32",
     shape=lambda _: (None,),
-    stateful=True,
+    effect=Effect.READS,
 )
 def variable_shape(handle: object, *, out_type: DType) -> Array:
     return np.array(expect(handle, Variable).peek().shape, out_type.numpy)
 
 
-@op("DisableCopyOnRead(resource: resource)", stateful=True)
+@op("DisableCopyOnRead(resource: resource)", effect=Effect.READS)
 def disable_copy_on_read(handle: object) -> None:
     """Reads never copy here, so there is nothing to turn off."""
     expect(handle, Variable)
 
 
-@op("DestroyResourceOp(resource: resource)", stateful=True)
+@op("DestroyResourceOp(resource: resource)", effect=Effect.WRITES)
 def destroy_resource(handle: object, *, ignore_lookup_error: bool = True) -> None:
     """Any other resource is freed with its last handle."""
     if isinstance(handle, Variable):
@@ -120,7 +126,7 @@ def destroy_resource(handle: object, *, ignore_lookup_error: bool = True) -> Non
 
 @op(
     "ResourceGather(resource: resource, indices: Tindices) -> output: dtype",
-    stateful=True,
+    effect=Effect.READS,
     ignores={"validate_indices": True},
 )
 def gather_from_variable(
@@ -130,7 +136,7 @@ def gather_from_variable(
     return gather_along(variable_of(handle, dtype).read(), indices, axis, batch_dims, context)
 
 
-@op("ResourceGatherNd(resource: resource, indices: Tindices) -> output: dtype", stateful=True)
+@op("ResourceGatherNd(resource: resource, indices: Tindices) -> output: dtype", effect=Effect.READS)
 def gather_nd_from_variable(
     handle: object, indices: Array, *, context: Context, dtype: DType
 ) -> Array:

@@ -10,6 +10,7 @@ from csm.ops.facts import scalar
 from csm.ops.registry import op
 from csm.ops.tables.dense import DenseTable
 from csm.ops.tables.table import MutableTable, StaticTable, Table
+from csm.ops.traits import Effect
 
 Kind = TypeVar("Kind", bound=Table)
 
@@ -40,19 +41,23 @@ def _shared(
     return table
 
 
-@op("AnonymousHashTable() -> table_handle: resource", shape=scalar, stateful=True)
+@op("AnonymousHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS)
 def new_static_table(*, key_dtype: DType, value_dtype: DType) -> StaticTable:
     _check_key_dtype(key_dtype)
     return StaticTable(key_dtype, value_dtype)
 
 
-@op("AnonymousMutableHashTable() -> table_handle: resource", shape=scalar, stateful=True)
+@op("AnonymousMutableHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS)
 def new_mutable_table(*, key_dtype: DType, value_dtype: DType) -> MutableTable:
     _check_key_dtype(key_dtype)
     return MutableTable(key_dtype, value_dtype)
 
 
-@op("AnonymousMutableHashTableOfTensors() -> table_handle: resource", shape=scalar, stateful=True)
+@op(
+    "AnonymousMutableHashTableOfTensors() -> table_handle: resource",
+    shape=scalar,
+    effect=Effect.ACTS,
+)
 def new_vector_table(
     *, key_dtype: DType, value_dtype: DType, value_shape: Shape = ()
 ) -> MutableTable:
@@ -60,8 +65,13 @@ def new_vector_table(
     return MutableTable(key_dtype, value_dtype, _known_shape(value_shape, ranks=(1,)))
 
 
-@op("HashTable() -> table_handle: &string", stateful=True, ignores=_NAMED_BY_NODE)
-@op("HashTableV2() -> table_handle: resource", shape=scalar, stateful=True, ignores=_NAMED_BY_NODE)
+@op("HashTable() -> table_handle: &string", effect=Effect.READS, ignores=_NAMED_BY_NODE)
+@op(
+    "HashTableV2() -> table_handle: resource",
+    shape=scalar,
+    effect=Effect.READS,
+    ignores=_NAMED_BY_NODE,
+)
 def static_table(
     *,
     context: Context,
@@ -80,11 +90,11 @@ def static_table(
     )
 
 
-@op("MutableHashTable() -> table_handle: &string", stateful=True, ignores=_NAMED_BY_NODE)
+@op("MutableHashTable() -> table_handle: &string", effect=Effect.ACTS, ignores=_NAMED_BY_NODE)
 @op(
     "MutableHashTableV2() -> table_handle: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores=_NAMED_BY_NODE,
 )
 def mutable_table(
@@ -105,11 +115,15 @@ def mutable_table(
     )
 
 
-@op("MutableHashTableOfTensors() -> table_handle: &string", stateful=True, ignores=_NAMED_BY_NODE)
+@op(
+    "MutableHashTableOfTensors() -> table_handle: &string",
+    effect=Effect.ACTS,
+    ignores=_NAMED_BY_NODE,
+)
 @op(
     "MutableHashTableOfTensorsV2() -> table_handle: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores=_NAMED_BY_NODE,
 )
 def vector_table(
@@ -137,7 +151,7 @@ def vector_table(
     "AnonymousMutableDenseHashTable(empty_key: key_dtype, deleted_key: key_dtype)"
     " -> table_handle: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
 )
 def new_dense_table(
     empty_key: Array,
@@ -162,7 +176,7 @@ def new_dense_table(
     "MutableDenseHashTableV2(empty_key: key_dtype, deleted_key: key_dtype)"
     " -> table_handle: resource",
     shape=scalar,
-    stateful=True,
+    effect=Effect.ACTS,
     ignores=_NAMED_BY_NODE,
 )
 def dense_table(

@@ -9,6 +9,7 @@ from csm.ops.operands import require_rank
 from csm.ops.registry import op
 from csm.ops.resources import expect
 from csm.ops.tables.table import StaticTable, Table
+from csm.ops.traits import Effect
 
 
 def _any_table(resource: object) -> Table:
@@ -23,11 +24,11 @@ def _table(resource: object, key_dtype: DType, value_dtype: DType) -> Table:
 
 @op(
     "LookupTableFind(table_handle: &string, keys: Tin, default_value: Tout) -> values: Tout",
-    stateful=True,
+    effect=Effect.READS,
 )
 @op(
     "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> values: Tout",
-    stateful=True,
+    effect=Effect.READS,
 )
 def find(
     table: object, keys: Array, default: Array, *, context: Context, Tin: DType, Tout: DType
@@ -36,8 +37,8 @@ def find(
         return _table(table, Tin, Tout).find(keys, default)
 
 
-@op("LookupTableInsert(table_handle: &string, keys: Tin, values: Tout)", stateful=True)
-@op("LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout)", stateful=True)
+@op("LookupTableInsert(table_handle: &string, keys: Tin, values: Tout)", effect=Effect.WRITES)
+@op("LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout)", effect=Effect.WRITES)
 def insert(
     table: object, keys: Array, values: Array, *, context: Context, Tin: DType, Tout: DType
 ) -> None:
@@ -45,7 +46,7 @@ def insert(
         _table(table, Tin, Tout).insert(keys, values)
 
 
-@op("LookupTableRemoveV2(table_handle: resource, keys: Tin)", stateful=True)
+@op("LookupTableRemoveV2(table_handle: resource, keys: Tin)", effect=Effect.WRITES)
 def remove(resource: object, keys: Array, *, context: Context, Tin: DType) -> None:
     table = _any_table(resource)
     table.check_dtypes(Tin, table.value_dtype)
@@ -53,23 +54,26 @@ def remove(resource: object, keys: Array, *, context: Context, Tin: DType) -> No
         table.remove(keys)
 
 
-@op("LookupTableSize(table_handle: &string) -> size: int64", shape=scalar, stateful=True)
-@op("LookupTableSizeV2(table_handle: resource) -> size: int64", shape=scalar, stateful=True)
+@op("LookupTableSize(table_handle: &string) -> size: int64", shape=scalar, effect=Effect.READS)
+@op("LookupTableSizeV2(table_handle: resource) -> size: int64", shape=scalar, effect=Effect.READS)
 def size(resource: object, *, context: Context) -> np.int64:
     table = _any_table(resource)
     with context.resources.lock:
         return np.int64(table.size)
 
 
-@op("LookupTableExport(table_handle: &string) -> keys: Tkeys, values: Tvalues", stateful=True)
-@op("LookupTableExportV2(table_handle: resource) -> keys: Tkeys, values: Tvalues", stateful=True)
+@op("LookupTableExport(table_handle: &string) -> keys: Tkeys, values: Tvalues", effect=Effect.READS)
+@op(
+    "LookupTableExportV2(table_handle: resource) -> keys: Tkeys, values: Tvalues",
+    effect=Effect.READS,
+)
 def export(table: object, *, context: Context, Tkeys: DType, Tvalues: DType) -> tuple[Array, Array]:
     with context.resources.lock:
         return _table(table, Tkeys, Tvalues).export()
 
 
-@op("LookupTableImport(table_handle: &string, keys: Tin, values: Tout)", stateful=True)
-@op("LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout)", stateful=True)
+@op("LookupTableImport(table_handle: &string, keys: Tin, values: Tout)", effect=Effect.WRITES)
+@op("LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout)", effect=Effect.WRITES)
 def load(
     table: object, keys: Array, values: Array, *, context: Context, Tin: DType, Tout: DType
 ) -> None:
@@ -77,8 +81,8 @@ def load(
         _table(table, Tin, Tout).load(keys, values)
 
 
-@op("InitializeTable(table_handle: &string, keys: Tkey, values: Tval)", stateful=True)
-@op("InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval)", stateful=True)
+@op("InitializeTable(table_handle: &string, keys: Tkey, values: Tval)", effect=Effect.WRITES)
+@op("InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval)", effect=Effect.WRITES)
 def initialize(
     table: object, keys: Array, values: Array, *, context: Context, Tkey: DType, Tval: DType
 ) -> None:

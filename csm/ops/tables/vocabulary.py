@@ -14,6 +14,7 @@ from csm.ops.resources import expect
 from csm.ops.tables.table import StaticTable
 from csm.ops.text._numbers import parse_numbers
 from csm.ops.text.files import read_whole
+from csm.ops.traits import Effect
 from csm.proto.attrs import attr_bytes
 
 _WHOLE_LINE, _LINE_NUMBER = -2, -1
@@ -21,12 +22,12 @@ _WHOLE_LINE, _LINE_NUMBER = -2, -1
 
 @op(
     "InitializeTableFromTextFile(table_handle: &string, filename: string)",
-    stateful=True,
+    effect=Effect.WRITES,
     files="read",
 )
 @op(
     "InitializeTableFromTextFileV2(table_handle: resource, filename: string)",
-    stateful=True,
+    effect=Effect.WRITES,
     files="read",
 )
 def initialize_from_text_file(

@@ -12,6 +12,7 @@ from csm.ops.context import Context
 from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
+from csm.ops.traits import Effect
 
 
 def read_whole(name: bytes, context: Context) -> bytes:
@@ -25,12 +26,14 @@ def read_whole(name: bytes, context: Context) -> bytes:
     return path.read_bytes()
 
 
-@op("ReadFile(filename: string) -> contents: string", shape=scalar, stateful=True, files="read")
+@op(
+    "ReadFile(filename: string) -> contents: string", shape=scalar, effect=Effect.ACTS, files="read"
+)
 def read_file(filename: Array, *, context: Context) -> bytes:
     return read_whole(scalar_of(filename, "filename"), context)
 
 
-@op("WriteFile(filename: string, contents: string)", stateful=True, files="write")
+@op("WriteFile(filename: string, contents: string)", effect=Effect.ACTS, files="write")
 def write_file(filename: Array, contents: Array, *, context: Context) -> None:
     with delaying_fork():
         from csm.writing.replacing import replacing
@@ -42,7 +45,7 @@ def write_file(filename: Array, contents: Array, *, context: Context) -> None:
         file.write(data)
 
 
-@op("MatchingFiles(pattern: string) -> filenames: string", stateful=True, files="read")
+@op("MatchingFiles(pattern: string) -> filenames: string", effect=Effect.ACTS, files="read")
 def matching_files(patterns: Array, *, context: Context) -> Array:
     if patterns.ndim > 1:
         scalar_of(patterns, "pattern")

@@ -1,0 +1,45 @@
+"""What an op declares about itself, so that the runtime needs no list of op names."""
+
+from enum import Enum, auto
+
+
+class Effect(Enum):
+    """What an op does besides computing its outputs from the values of its inputs."""
+
+    NONE = auto()
+    # It looks at a resource, and leaves it as it is.
+    READS = auto()
+    # It changes variables in place, keeps their shapes, and hands none of them on.
+    UPDATES = auto()
+    # Its second input becomes the variable's value.
+    ASSIGNS = auto()
+    # Any other change to a variable, table, generator or mutex that outlives the call.
+    WRITES = auto()
+    # Any other effect, or a result that depends on more than its inputs. It changes no variable.
+    ACTS = auto()
+
+
+class Cost(Enum):
+    """How an op's work grows with its inputs."""
+
+    ORDINARY = auto()
+    # It reads only their shapes.
+    MEASURES = auto()
+    # Shapes are computed with it: of small inputs, its result is small.
+    BOOKKEEPING = auto()
+    PRODUCT = auto()
+    CONVOLUTION = auto()
+
+
+class Role(Enum):
+    """The meaning of an op that the compiler deals with itself."""
+
+    IF = auto()
+    CASE = auto()
+    WHILE = auto()
+    CALL = auto()
+    CONSTANT = auto()
+    # Output n is input n.
+    IDENTITY = auto()
+    # It gives the handle of a variable.
+    VARIABLE = auto()
