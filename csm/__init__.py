@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from csm.collector import CollectorPaused
 from csm.errors import Code, Error
+from csm.process.collector import CollectorPaused
 
 if TYPE_CHECKING:
     from csm import c_api, checkpoint, fingerprint, graph, iterator_state

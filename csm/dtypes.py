@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from csm.errors import invalid, unimplemented
-from csm.forking import cached_property, delaying_fork
+from csm.process.forking import cached_property, delaying_fork
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # None stands for an unknown size, or in place of the tuple for an unknown rank.

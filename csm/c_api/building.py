@@ -13,7 +13,7 @@ import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from csm.c_api.declarations import Declaration, read_declarations
+from csm.c_api.binding.declarations import Declaration, read_declarations
 from csm.c_api.locations import pkg_config_file
 
 _SOURCE = Path(__file__).resolve().parents[2]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from csm.c_api.declarations import Declaration, Parameter, read_constants, read_declarations
-from csm.c_api.handles import Tensor, copy_array
-from csm.c_api.implementations import failure, find
+from csm.c_api.binding.declarations import Declaration, Parameter, read_constants, read_declarations
+from csm.c_api.binding.handles import Tensor, copy_array
+from csm.c_api.binding.implementations import failure, find
+from csm.c_api.functions.plain import TF_SetStatus, TF_Status
 from csm.c_api.locations import get_include
-from csm.c_api.plain import TF_SetStatus, TF_Status
 from csm.dtypes import Array, DType
 from csm.errors import Code, from_exception, invalid
 from csm.saved_model.conversion import to_tensor

@@ -17,8 +17,8 @@ from csm.checkpoint.index import Entry, Gate, Index, open_regular_file, shard_pa
 from csm.checkpoint.transfer import transfer
 from csm.dtypes import Array, DType
 from csm.errors import Error, data_loss, from_exception, unimplemented
-from csm.forking import delaying_fork
 from csm.native.core.alignment import aligned_empty
+from csm.process.forking import delaying_fork
 
 _MOST_OPEN_FILES = 64
 

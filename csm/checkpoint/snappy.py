@@ -1,7 +1,7 @@
 """Raw Snappy blocks."""
 
 from csm.errors import data_loss
-from csm.forking import delaying_fork
+from csm.process.forking import delaying_fork
 
 # No instruction of the format gives more than 64 bytes for 3.
 _MOST_GROWTH = 22

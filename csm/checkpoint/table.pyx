@@ -10,7 +10,7 @@ from csm.checkpoint.checksum cimport extend, mask
 from csm.proto.wire cimport Cursor, fixed32, put_fixed32, put_varint, remaining, take_varint
 
 from csm.errors import data_loss
-from csm.forking import delaying_fork
+from csm.process.forking import delaying_fork
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 

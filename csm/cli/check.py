@@ -5,9 +5,9 @@ from typing import Any
 
 from csm.cli.loading import add_model_options, model_path
 from csm.cli.output import print_json, print_table, printable, progress
+from csm.model_files.reading import choose_meta_graph, tags_of
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, read_source
-from csm.saved_model.reading import choose_meta_graph, tags_of
 from csm.saved_model.support import Assessor, Verdict
 
 

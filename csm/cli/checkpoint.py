@@ -13,8 +13,8 @@ from csm.cli.output import keep_apart, print_json, print_table, printable
 from csm.dtypes import Array, format_shape
 from csm.errors import Error, invalid
 from csm.iterator_state import Reader, Record
-from csm.saved_model.formats import is_archive
-from csm.saved_model.reading import model_folder
+from csm.model_files.formats import is_archive
+from csm.model_files.reading import model_folder
 from csm.writing.replacing import is_stream
 
 

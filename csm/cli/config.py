@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
 
 def lay_out(prefix: Path) -> None:
     """With links, since the library finds its environment from where it really lies."""
-    from csm.c_api.plain import TF_Version
+    from csm.c_api.functions.plain import TF_Version
 
     links = {prefix / "lib" / name: Path(get_library()) for name in _LIBRARY_NAMES}
     links |= {prefix / "include" / each.name: each for each in Path(get_include()).iterdir()}

@@ -15,7 +15,7 @@ import numpy as np
 from csm.cli.array_files import LENGTHS_SUFFIX, lengths_file
 from csm.dtypes import Array
 from csm.errors import Error, data_loss, invalid
-from csm.saved_model.formats import refuse_lfs_pointer
+from csm.model_files.formats import refuse_lfs_pointer
 
 _NPY, _NPZ = b"\x93NUMPY", b"PK"
 # Strict JSON, which csm prints, has these as strings.

@@ -12,9 +12,9 @@ from csm.cli import input_files
 from csm.dtypes import DType
 from csm.errors import Error, from_exception, invalid, listing
 from csm.proto import messages
+from csm.saved_model.calling.structures import flat_specs
 from csm.saved_model.conversion import to_tensor
 from csm.saved_model.specs import TensorSpec
-from csm.saved_model.structures import flat_specs
 
 Specs = Mapping[str, Any]
 

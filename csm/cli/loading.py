@@ -8,10 +8,10 @@ from typing import Any
 from csm.dtypes import Array
 from csm.errors import invalid, listing
 from csm.runtime.execution.dispatch import Executable
-from csm.saved_model.functions import Function
+from csm.saved_model.calling.signatures import Signature
+from csm.saved_model.calling.structures import flat_specs
 from csm.saved_model.model import Model, load
-from csm.saved_model.signatures import Signature
-from csm.saved_model.structures import flat_specs
+from csm.saved_model.tf2.functions import Function
 
 DEFAULT_SIGNATURE = "serving_default"
 

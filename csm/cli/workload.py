@@ -13,10 +13,10 @@ from csm.cli.loading import Callee, add_call_options, choose_callee, load_model,
 from csm.dtypes import Array, DType, format_shape
 from csm.errors import invalid
 from csm.runtime.execution.dispatch import Executable
+from csm.saved_model.calling.signatures import Signature
+from csm.saved_model.calling.structures import flat_specs
 from csm.saved_model.model import load_graph
-from csm.saved_model.signatures import Signature
 from csm.saved_model.specs import TensorSpec
-from csm.saved_model.structures import flat_specs
 
 _FEWEST_CALLS = 5
 

@@ -2,10 +2,10 @@
 
 from csm.fingerprint.comparison import Difference, diff
 from csm.fingerprint.contents import content_hash
-from csm.fingerprint.hashes import compute
-from csm.fingerprint.record import Fingerprint
-from csm.fingerprint.storage import read, write
 from csm.fingerprint.verification import Problem, Verification, verify
+from csm.model_files.fingerprint_pb.hashes import compute
+from csm.model_files.fingerprint_pb.record import Fingerprint
+from csm.model_files.fingerprint_pb.storage import read, write
 from csm.native.hashes.farmhash import fingerprint64, fingerprint_cat64
 
 __all__ = [

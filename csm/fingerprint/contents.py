@@ -4,8 +4,8 @@ from csm.fingerprint.meta_graphs import MetaGraphDigests, digest_meta_graph
 from csm.fingerprint.programs import digest
 from csm.fingerprint.sources import asset_digests, asset_names, declared_assets, open_checkpoint
 from csm.fingerprint.weights import Weights
+from csm.model_files.reading import graph_file, model_folder, read_saved_model, tags_of
 from csm.ops.file_gate import AnyPath
-from csm.saved_model.reading import graph_file, model_folder, read_saved_model, tags_of
 
 
 class Contents:

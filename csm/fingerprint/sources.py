@@ -2,30 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
 
 from csm.checkpoint import Checkpoint
-from csm.checkpoint.index import open_regular_file
-from csm.errors import from_exception
+from csm.model_files.reading import (
+    CHECKPOINT_PREFIX,
+    INDEX_NAME,
+    open_own_file,
+    own_file,
+    reporting_failures,
+)
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.parsing import parse_binary
-from csm.saved_model.reading import CHECKPOINT_PREFIX, own_file
 
-INDEX_NAME = f"{CHECKPOINT_PREFIX}.index"
 ASSETS_COLLECTION = "saved_model_assets"
 _CHUNK_BYTES = 1 << 20
-
-
-def read_own_file(folder: Path, name: str) -> bytes | None:
-    """None if the model has no such file."""
-    if not os.path.lexists(folder / name):
-        return None
-    with _opened(folder, name) as file:
-        return file.read()
 
 
 def open_checkpoint(folder: Path) -> Checkpoint | None:
@@ -48,7 +41,7 @@ def declared_assets(meta_graph: Message) -> list[tuple[str, str]]:
 def asset_names(folder: Path) -> list[str]:
     """What lies in assets/, but for the hidden files that file managers leave there."""
     assets = folder / "assets"
-    with _reporting_failures():
+    with reporting_failures():
         names = [entry.name for entry in assets.iterdir()] if assets.is_dir() else []
     return [name for name in names if not name.startswith(".")]
 
@@ -59,7 +52,7 @@ def asset_digests(folder: Path, name: str) -> Mapping[str, str]:
     An asset may also be a folder, or missing.
     """
     asset, digests = own_file(folder, os.fspath(Path("assets", name))), {}
-    with _reporting_failures():
+    with reporting_failures():
         files = [asset, *asset.rglob("*")] if asset.is_dir() else [asset]
         for file in files:
             if own_file(folder, os.fspath(file)).is_file():
@@ -69,21 +62,7 @@ def asset_digests(folder: Path, name: str) -> Mapping[str, str]:
 
 def _sha256(folder: Path, path: Path) -> str:
     hasher = hashlib.sha256()
-    with _opened(folder, os.fspath(path)) as file:
+    with open_own_file(folder, os.fspath(path)) as file:
         while chunk := file.read(_CHUNK_BYTES):
             hasher.update(chunk)
     return hasher.hexdigest()
-
-
-@contextmanager
-def _opened(folder: Path, name: str) -> Iterator[BinaryIO]:
-    with _reporting_failures(), os.fdopen(open_regular_file(own_file(folder, name)), "rb") as file:
-        yield file
-
-
-@contextmanager
-def _reporting_failures() -> Iterator[None]:
-    try:
-        yield
-    except OSError as cause:
-        raise from_exception(cause) from None

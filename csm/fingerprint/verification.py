@@ -5,19 +5,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from csm.errors import Code, Error
-from csm.fingerprint import storage
-from csm.fingerprint.hashes import compute_with
-from csm.fingerprint.record import Fingerprint
-from csm.fingerprint.rules import rules_of_producer
-from csm.fingerprint.sources import open_checkpoint, read_own_file
-from csm.native.hashes.farmhash import fingerprint64
-from csm.ops.file_gate import AnyPath
-from csm.saved_model.reading import (
+from csm.fingerprint.sources import open_checkpoint
+from csm.model_files.fingerprint_pb import storage
+from csm.model_files.fingerprint_pb.hashes import compute_with
+from csm.model_files.fingerprint_pb.record import Fingerprint
+from csm.model_files.fingerprint_pb.rules import rules_of_producer
+from csm.model_files.reading import (
     BINARY_NAME,
     CHECKPOINT_PREFIX,
     graph_file,
     model_folder,
+    read_own_file,
 )
+from csm.native.hashes.farmhash import fingerprint64
+from csm.ops.file_gate import AnyPath
 
 # The failures that tell of the model's state. Any other means that it could not be checked.
 _DAMAGE = (Code.DATA_LOSS, Code.NOT_FOUND, Code.INVALID_ARGUMENT)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from csm import limits
 from csm.dtypes import DType
 from csm.errors import from_exception, invalid
 from csm.graph.core import Graph, Node
@@ -14,6 +13,7 @@ from csm.ops.attr_kinds import check_attr_kinds
 from csm.ops.composing import Operand, Symbol
 from csm.ops.context import Site
 from csm.ops.registry import Op, find_op
+from csm.process import limits
 from csm.proto.attrs import Attrs
 
 

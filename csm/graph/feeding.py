@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from csm.dtypes import DType, Shape
 from csm.errors import Code, Error, invalid, not_found
-from csm.forking import delaying_fork
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, Tensor, argument_node, import_graph, split_tensor_name
 from csm.ops.attr_kinds import check_attr_kinds
 from csm.ops.registry import find_op
+from csm.process.forking import delaying_fork
 from csm.proto.messages import Message
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")

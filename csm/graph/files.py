@@ -5,8 +5,8 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from csm import limits
 from csm.errors import Code, Error, data_loss, from_exception, invalid
+from csm.process import limits
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.parsing import parse_text

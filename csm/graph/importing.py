@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from csm import limits
 from csm.dtypes import DType
 from csm.errors import Error, invalid, not_found, unimplemented
 from csm.graph.core import Graph, Node
 from csm.ops.registry import find_op
+from csm.process import limits
 from csm.proto.messages import Message
 
 Tensor: TypeAlias = tuple[int, int]

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from csm import limits
 from csm.errors import Code, Error, invalid, unimplemented
-from csm.forking import delaying_fork
 from csm.graph.constants import Selectors, branch_taken
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, Tensor
@@ -12,6 +10,8 @@ from csm.graph.internal import BODIES, FORWARD
 from csm.graph.tf1 import structure
 from csm.ops.registry import control_ops, names_in
 from csm.ops.traits import Role
+from csm.process import limits
+from csm.process.forking import delaying_fork
 from csm.proto.attrs import Attrs
 from csm.proto.messages import Message
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from csm.forking import delaying_fork, new_lock
+from csm.process.forking import delaying_fork, new_lock
 
 # The setting is the whole process's, so the smallest limit among the ops under way holds.
 _limits: list[int] = []

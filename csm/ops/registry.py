@@ -28,12 +28,12 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, box
 from csm.errors import invalid, unimplemented
-from csm.forking import cached_property, delaying_fork
 from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.signature import Argument, Signature
 from csm.ops.traits import Cost, Effect, Role
+from csm.process.forking import cached_property, delaying_fork
 from csm.proto.attrs import Attrs
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])

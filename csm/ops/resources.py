@@ -14,8 +14,8 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import failed_precondition, invalid
-from csm.forking import new_lock
 from csm.ops.turnstile import Turnstile
+from csm.process.forking import new_lock
 
 Resource = TypeVar("Resource")
 

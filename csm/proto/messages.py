@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from csm.forking import delaying_fork
+from csm.process.forking import delaying_fork
 from csm.proto.schema import MESSAGES
 
 # One of protobuf's messages or, where it is only read, one of `views`. Both get their fields at

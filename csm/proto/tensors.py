@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from csm import limits
 from csm.dtypes import Array, DType, Shape, check_rank, format_shape, nominal_size, zeros
 from csm.errors import invalid, unimplemented
+from csm.process import limits
 from csm.proto import messages
 from csm.proto.messages import Message
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from csm import limits
 from csm.dtypes import Array, Shape
 from csm.native.core.kernel import Pool
 from csm.ops.resources import ResourceStore, Variable
+from csm.process import limits
 from csm.runtime.arena import aligned, lifetimes, place_buffers
 from csm.runtime.builder import BYTES_PER_STEP, Builder
 from csm.runtime.execution.executor import Access, HostStep, JumpStep, NativeStep, Plan

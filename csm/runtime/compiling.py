@@ -12,11 +12,11 @@ from csm.graph.importing import Library
 from csm.graph.inlining import MAX_NODES, expand_fused_ops, inline_calls
 from csm.graph.internal import ABSENT, BODIES, FORWARD, MAX_NESTING, VALUE
 from csm.graph.tf1 import structure
-from csm.limits import poll
 from csm.ops.context import Context, Site
 from csm.ops.registry import Op, find_op
 from csm.ops.resources import Variable, expect
 from csm.ops.state.variables import ANONYMOUS_NAME
+from csm.process.limits import poll
 from csm.proto.attrs import Attrs
 from csm.runtime.forms import Forms, Kind, supported_op
 from csm.runtime.program import Operation, Program

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from csm.collector import CollectorPaused
 from csm.errors import invalid
-from csm.forking import cached_property, delaying_fork
 from csm.graph.importing import Library
 from csm.native.core.cpus import usable_cpus
 from csm.native.core.kernel import Pool
 from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import ResourceStore
+from csm.process.collector import CollectorPaused
+from csm.process.forking import cached_property, delaying_fork
 from csm.runtime.execution.context import Environment
 
 if TYPE_CHECKING:

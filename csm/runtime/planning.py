@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from csm.collector import CollectorPaused
 from csm.dtypes import Array, Shape
 from csm.errors import invalid
 from csm.ops.resources import Variable
+from csm.process.collector import CollectorPaused
 from csm.runtime.assembling import assemble
 from csm.runtime.builder import Builder, Settings
 from csm.runtime.execution.context import Environment

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from csm.dtypes import Array, DType, Shape
-from csm.forking import cached_property
 from csm.ops.context import Context, Site
 from csm.ops.registry import Op
+from csm.process.forking import cached_property
 from csm.proto.attrs import Attrs
 from csm.runtime.values import Value
 

@@ -10,8 +10,8 @@ from typing import Any
 from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape, check_rank, format_shape, nominal_size
 from csm.errors import Code, Error, from_exception, invalid
 from csm.graph.inlining import BYTES_PER_NODE, MAX_NODES
-from csm.limits import poll
 from csm.ops.context import Context
+from csm.process.limits import poll
 from csm.proto.attrs import Attrs
 from csm.runtime.builder import BYTES_PER_STEP, Builder, NotNative
 from csm.runtime.instructions import Host, HostFunction

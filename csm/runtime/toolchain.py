@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from csm.collector import CollectorPaused
 from csm.dtypes import DType, box
 from csm.errors import invalid
 from csm.graph.core import Graph
 from csm.graph.importing import Library
 from csm.ops.file_gate import FileGate
+from csm.process.collector import CollectorPaused
 from csm.runtime.builder import Settings
 from csm.runtime.compiling import Compiler
 from csm.runtime.effects import reassigned_by, written_by

@@ -9,14 +9,14 @@ from csm.checkpoint.index import index_path
 from csm.checkpoint.locating import find_prefix
 from csm.errors import Code, Error, failed_precondition, invalid
 from csm.graph.files import parse_graph, read_graph
-from csm.limits import Limits
 from csm.ops.file_gate import AnyPath
+from csm.process.limits import Limits
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.runtime.engine import Options, check_options
-from csm.saved_model.default_saver import with_default_saver
-from csm.saved_model.graph_mode import lacks_saver
 from csm.saved_model.loading import Loaded
+from csm.saved_model.tf1.default_saver import with_default_saver
+from csm.saved_model.tf1.graph_mode import lacks_saver
 
 
 def load_bare_graph(source: Any, checkpoint: AnyPath | None, options: Options) -> Loaded:

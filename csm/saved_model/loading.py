@@ -13,29 +13,30 @@ from csm.checkpoint import Checkpoint
 from csm.checkpoint.index import index_path
 from csm.dtypes import Array, box
 from csm.errors import Code, Error, failed_precondition
-from csm.forking import cached_property, delaying_fork
 from csm.graph.importing import Library, Tensor
-from csm.limits import Limits
+from csm.model_files import reading
+from csm.model_files.budget import Budget
+from csm.model_files.formats import refuse_lfs_pointer
+from csm.model_files.source import HUB_MARKER, Source
 from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import Variable
+from csm.process.forking import cached_property, delaying_fork
+from csm.process.limits import Limits
 from csm.proto.messages import Message
 from csm.proto.tensors import decode_tensor
 from csm.runtime.engine import Engine, Options, check_options
 from csm.runtime.execution.context import Context
-from csm.saved_model import graph_mode, reading
-from csm.saved_model.budget import Budget
-from csm.saved_model.formats import refuse_lfs_pointer
-from csm.saved_model.lifetime import Lifetime
-from csm.saved_model.objects import Objects
-from csm.saved_model.signatures import Signature
-from csm.saved_model.source import HUB_MARKER, Source
-from csm.saved_model.state import StateMap, has_state, map_state, restore
-from csm.saved_model.structures import flat_specs
+from csm.saved_model.calling.lifetime import Lifetime
+from csm.saved_model.calling.signatures import Signature
+from csm.saved_model.calling.structures import flat_specs
+from csm.saved_model.tf1 import graph_mode
+from csm.saved_model.tf2.objects import Objects
+from csm.saved_model.tf2.state import StateMap, has_state, map_state, restore
 
 # A TF2 model's first answer needs nothing of the top-level graph, which is imported on demand.
 if TYPE_CHECKING:
     from csm.graph.feeding import NamedGraph
-    from csm.saved_model.session import Session
+    from csm.saved_model.tf1.session import Session
 
 
 class Loaded:
@@ -65,7 +66,7 @@ class Loaded:
     @cached_property
     def session(self) -> Session:
         with delaying_fork():
-            from csm.saved_model.session import Session
+            from csm.saved_model.tf1.session import Session
 
         parts = self.meta_graph, self.assets, self.engine, self.objects, self.state.variables
         overrides = partial(_overrides, *parts)
@@ -90,7 +91,7 @@ class Loaded:
 
     def set_up_targets(self) -> list[str]:
         with delaying_fork():
-            from csm.saved_model.set_up import set_up_targets
+            from csm.saved_model.tf1.set_up import set_up_targets
 
         return set_up_targets(self.meta_graph, self.session, self.engine.library)
 
@@ -119,7 +120,7 @@ class Loaded:
         }
 
     def _graph_signature(self, key: str) -> Signature:
-        from csm.saved_model.graph_signatures import GraphSignature
+        from csm.saved_model.tf1.graph_signatures import GraphSignature
 
         return GraphSignature(key, self.meta_graph.signature_def[key], self.session, self.lifetime)
 
@@ -186,7 +187,7 @@ class Loaded:
         _ = self.engine.toolchain
 
     def _restore_graph(self, checkpoint: Checkpoint) -> None:
-        from csm.saved_model import saver
+        from csm.saved_model.tf1 import saver
 
         if self.engine.options.mmap:
             self.engine.environment.files.mappable.add(checkpoint.prefix)
@@ -220,7 +221,7 @@ def load_model(path: AnyPath, tags: str | Iterable[str] | None, options: Options
         meta_graph = reading.choose_meta_graph(source.saved_model, tags)
         if graph_mode.lacks_saver(meta_graph) and _should_have_weights(folder):
             with delaying_fork():
-                from csm.saved_model.default_saver import with_default_saver
+                from csm.saved_model.tf1.default_saver import with_default_saver
 
             meta_graph = with_default_saver(meta_graph)
         loaded = Loaded(meta_graph, source, options)
@@ -260,7 +261,7 @@ def _overrides(
             paths[graph.tensor(definition.tensor_info.name)] = box(os.fsencode(file))
     overrides: dict[Tensor, object] = dict(paths)
     if objects:
-        from csm.saved_model.bridging import object_overrides
+        from csm.saved_model.tf2.bridging import object_overrides
 
         overrides |= object_overrides(graph, meta_graph, engine.library, objects, variables, paths)
     return {f"{graph.graph.nodes[n].name}:{port}": x for (n, port), x in overrides.items()}

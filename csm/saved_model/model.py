@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from csm.collector import CollectorPaused
 from csm.dtypes import Array
 from csm.errors import listing, not_found
+from csm.model_files.reading import tags_of
 from csm.ops.file_gate import AnyPath
+from csm.process.collector import CollectorPaused
 from csm.runtime.engine import Options
-from csm.saved_model.functions import Function
-from csm.saved_model.lifetime import closed, public
+from csm.saved_model.calling.lifetime import closed, public
+from csm.saved_model.calling.signatures import Signatures
+from csm.saved_model.calling.variables import Variable
 from csm.saved_model.loading import Loaded, load_model
-from csm.saved_model.objects import FUNCTION_KINDS
-from csm.saved_model.paths import Names, ObjectPath, parse_path, spell_path
-from csm.saved_model.reading import tags_of
-from csm.saved_model.signatures import Signatures
-from csm.saved_model.variables import Variable
+from csm.saved_model.tf2.functions import Function
+from csm.saved_model.tf2.objects import FUNCTION_KINDS
+from csm.saved_model.tf2.paths import Names, ObjectPath, parse_path, spell_path
 
 if TYPE_CHECKING:
     from csm.saved_model.pickling import Reference
@@ -114,7 +114,7 @@ class Model:
     @public
     def save(self, folder: AnyPath) -> None:
         """Write a SavedModel that has this one's current state."""
-        from csm.saved_model.saving import save
+        from csm.saved_model.saving.save import save
 
         save(self.loaded, folder)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from csm.errors import failed_precondition
+from csm.model_files.reading import graph_file, holds_model, tags_of
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, load_model
-from csm.saved_model.reading import graph_file, holds_model, tags_of
 
 
 class Reference(NamedTuple):

@@ -12,10 +12,10 @@ from csm.graph.inlining import body_names, inline_calls
 from csm.graph.internal import BODIES
 from csm.graph.tf1 import structure
 from csm.ops.registry import find_op
-from csm.saved_model.graph_signatures import GraphSignature
+from csm.saved_model.calling.signatures import Signature
 from csm.saved_model.loading import Loaded
-from csm.saved_model.objects import Objects
-from csm.saved_model.signatures import Signature
+from csm.saved_model.tf1.graph_signatures import GraphSignature
+from csm.saved_model.tf2.objects import Objects
 
 
 class Verdict(NamedTuple):

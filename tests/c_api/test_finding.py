@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import csm
-from csm.c_api.declarations import read_declarations
+from csm.c_api.binding.declarations import read_declarations
 from csm.cli import main
 from tests.c_api.conftest import HOSTS, ROOT, compile_c, config, run
 

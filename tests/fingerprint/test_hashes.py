@@ -6,7 +6,7 @@ import pytest
 
 from csm import Code, Error, fingerprint
 from csm.fingerprint import fingerprint64, fingerprint_cat64
-from csm.fingerprint.rules import rules_of_release
+from csm.model_files.fingerprint_pb.rules import rules_of_release
 
 
 def code_of(function, *arguments):

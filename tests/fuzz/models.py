@@ -13,9 +13,9 @@ import numpy as np
 import csm
 from csm.checkpoint.table import decode_table, encode_table
 from csm.cli import main
+from csm.model_files.reading import read_saved_model
 from csm.proto import messages
-from csm.saved_model.reading import read_saved_model
-from csm.saved_model.structures import flat_specs, rebuild
+from csm.saved_model.calling.structures import flat_specs, rebuild
 from tests.fuzz.mutating import mutate_bytes, mutate_message
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import csm
-from csm.limits import Limits, poll
+from csm.process.limits import Limits, poll
 from tests.graph.building import FLOAT, INT, const, graph, node
 from tests.hostile.helpers import MEGABYTE, assert_refused, load, ones, placeholder
 from tests.saved_model.helpers import refused

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import csm
-from csm.saved_model.reading import read_saved_model
+from csm.model_files.reading import read_saved_model
 
 ROWS = np.array([[1, 2, 3, 4], [0.5, 0, -1, 2]], np.float32)
 

@@ -11,7 +11,7 @@ import pytest
 
 import csm
 from csm.proto import messages
-from csm.saved_model.state import OBJECT_GRAPH_KEY
+from csm.saved_model.tf2.state import OBJECT_GRAPH_KEY
 from tests.saved_model.helpers import ROWS, compute, data_file, editing_graph, enlarge, refused
 
 

@@ -18,8 +18,8 @@ import numpy as np
 import pytest
 
 import csm
-from csm.forking import delaying_fork
 from csm.ops.resources import Variable
+from csm.process.forking import delaying_fork
 from csm.runtime.engine import Engine
 from tests.saved_model.helpers import ROWS, enlarge, refused
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 import csm
-from csm import forking
+from csm.process import forking
 from tests.fuzz.graphs import seeds
 
 running = None

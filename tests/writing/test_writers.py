@@ -24,7 +24,7 @@ from csm.graph.files import write_graph
 from csm.ops.file_gate import FileGate
 from csm.ops.text.files import write_file
 from csm.proto import messages
-from csm.saved_model import publishing
+from csm.saved_model.saving import publishing
 from csm.writing import access, scratch
 from csm.writing.replacing import replacing
 from tests.saved_model.helpers import compute, count_in, files_of, refused

@@ -20,7 +20,7 @@ static const char IMPORT_BRIDGE[] =
     "    sys.path.insert(0 if is_ours else len(sys.path), root)\n"
     "try:\n"
     "    if is_ours: gc.disable()\n"
-    "    from csm.c_api.bridge import ADDRESS\n"
+    "    from csm.c_api.binding.bridge import ADDRESS\n"
     "    if is_ours: gc.freeze(); gc.enable()\n"
     "except BaseException as cause:\n"
     "    problem = os.fsencode(f'{sys.executable} cannot import it ({cause!r})')\n";

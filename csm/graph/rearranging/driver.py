@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from csm.collector import CollectorPaused
 from csm.errors import Code, Error
 from csm.graph.core import Graph
 from csm.graph.importing import Tensor, import_graph
@@ -13,6 +12,7 @@ from csm.graph.rearranging.copies import add_effect
 from csm.graph.rearranging.effects import CALLS, CONTROL_FLOW, has_own_effect
 from csm.graph.rearranging.functions import Functions
 from csm.graph.rearranging.reordering import Reorderer
+from csm.process.collector import CollectorPaused
 from csm.proto import messages
 from csm.proto.messages import Message
 

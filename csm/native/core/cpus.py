@@ -4,7 +4,7 @@ import math
 import os
 from pathlib import Path
 
-from csm.cgroups import MEMBERSHIP, ROOT, cpu_quotas
+from csm.process.cgroups import MEMBERSHIP, ROOT, cpu_quotas
 
 
 def usable_cpus(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from csm import limits
 from csm.dtypes import Array, DType, box
 from csm.errors import invalid
 from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.process import limits
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.tensors import encode_tensor

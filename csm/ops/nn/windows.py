@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from csm import limits
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented
 from csm.ops.nn.channel_order import (
@@ -14,6 +13,7 @@ from csm.ops.nn.channel_order import (
     split_axes,
 )
 from csm.ops.operands import with_rank
+from csm.process import limits
 
 Ints: TypeAlias = tuple[int, ...]
 Sizes: TypeAlias = tuple[int | None, ...]

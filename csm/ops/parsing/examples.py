@@ -2,13 +2,13 @@
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
-from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import Fact, unchanged
 from csm.ops.operands import require_rank, scalar_of
 from csm.ops.parsing.features import Parsed, Request, parse_features
 from csm.ops.registry import op
 from csm.ops.text._strings import map_strings
+from csm.process.forking import delaying_fork
 from csm.proto import messages
 from csm.proto.attrs import attr_bytes
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
-from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import Fact, scalar
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.text._strings import lengths
+from csm.process.forking import delaying_fork
 from csm.proto import messages
 from csm.proto.tensors import decode_shape, decode_tensor, encode_tensor
 

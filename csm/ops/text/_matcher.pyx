@@ -9,7 +9,7 @@ from csm.ops.text.spans cimport Span, items_of, new_like, put, span_of
 from csm.ops.text.utf8 cimport character_size
 
 from csm.errors import invalid
-from csm.forking import delaying_fork
+from csm.process.forking import delaying_fork
 
 cnp.import_array()
 

@@ -15,7 +15,7 @@ from csm.ops.text.spans cimport (
     to_bytes,
 )
 
-from csm import limits
+from csm.process import limits
 from csm.errors import invalid
 
 cnp.import_array()

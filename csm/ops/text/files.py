@@ -7,12 +7,12 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import failed_precondition
-from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.traits import Effect
+from csm.process.forking import delaying_fork
 
 
 def read_whole(name: bytes, context: Context) -> bytes:

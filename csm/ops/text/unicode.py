@@ -8,12 +8,12 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
-from csm.forking import delaying_fork
 from csm.ops.facts import Fact, unchanged
 from csm.ops.operands import check_choice, require_rank
 from csm.ops.registry import op
 from csm.ops.text._decoder import cut, decode
 from csm.ops.text.rows import row_splits_for
+from csm.process.forking import delaying_fork
 
 _REPLACEMENT = 0xFFFD
 _LAST_CONTROL = 0x1F

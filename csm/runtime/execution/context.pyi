@@ -3,10 +3,10 @@ from typing import Any
 
 import numpy as np
 
-from csm.limits import Limits
 from csm.native.core.kernel import Pool
 from csm.ops.file_gate import FileGate
 from csm.ops.resources import ResourceStore
+from csm.process.limits import Limits
 from csm.runtime.execution.arenas import ArenaPool
 from csm.runtime.execution.plan_budget import PlanBudget
 

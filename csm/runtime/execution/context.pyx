@@ -3,17 +3,17 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
-from csm.limits cimport coarse_clock
+from csm.process.limits cimport coarse_clock
 
 import math
 
 import numpy as np
 
-from csm import limits
-from csm.cgroups import machine_memory
+from csm.process import limits
+from csm.process.cgroups import machine_memory
 from csm.dtypes import check_rank
 from csm.errors import Code, Error
-from csm.interrupts import SignalsHeld
+from csm.process.interrupts import SignalsHeld
 from csm.runtime.execution.plan_budget import PlanBudget
 
 cdef double SECONDS_BETWEEN_POLLS = 0.05

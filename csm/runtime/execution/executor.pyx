@@ -10,7 +10,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
 
-from csm.limits cimport coarse_clock
+from csm.process.limits cimport coarse_clock
 from csm.native.core.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 from csm.native.core.kernel cimport MAX_OPERANDS, Kernel, Pool
 from csm.runtime.execution.arenas cimport Arena

@@ -13,11 +13,11 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import invalid, unimplemented
-from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.image._chroma import smooth, ycc_to_rgb
 from csm.ops.image.formats.jpeg_header import Header, is_complete, read_header
 from csm.ops.image.formats.libraries import check_size, library
+from csm.process.forking import delaying_fork
 
 _BLOCK = 8
 _END_OF_IMAGE = b"\xff\xd9"

@@ -7,7 +7,7 @@ from struct import error as StructError
 from typing import Any
 
 from csm.errors import invalid, unimplemented
-from csm.forking import delaying_fork
+from csm.process.forking import delaying_fork
 
 # TensorFlow refuses any decoded image that is larger.
 _MOST_BYTES = 1 << 29

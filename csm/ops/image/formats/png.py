@@ -9,9 +9,9 @@ from itertools import takewhile
 import numpy as np
 
 from csm.dtypes import Array
-from csm.forking import delaying_fork
 from csm.ops.context import Context
 from csm.ops.image.formats.libraries import check_size, library
+from csm.process.forking import delaying_fork
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">16xIIBB")

@@ -1,0 +1,1 @@
+"""Between C and Python: handles, declarations, and the conversion of arguments."""

@@ -1,0 +1,1 @@
+"""The functions of the headers, under their own names."""

@@ -1,0 +1,1 @@
+"""Living in the host's process: limits on time and memory, signals, `fork` and the collector."""

@@ -1,0 +1,1 @@
+"""Write a loaded model, with its current state, as a SavedModel."""

@@ -1,0 +1,1 @@
+"""A MetaGraph's top-level graph, which is all that a TF1 model has."""
