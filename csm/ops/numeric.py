@@ -10,6 +10,10 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import unimplemented
 from csm.ops.facts import broadcast, common_shape, same_shape, unchanged
 from csm.ops.registry import op
+from csm.ops.shortcuts import Fast
+
+Function = Callable[..., Any]
+DTypes = tuple[DType, ...]
 
 # Sets of NumPy's dtype kinds. To NumPy, bfloat16 is of kind "V".
 INTEGER = "iu"
@@ -53,9 +57,12 @@ def truncated_quotient(x: Any, y: Any) -> Any:
 
 
 def elementwise(
-    notation: str, kinds: str, function: Callable[..., Any], shape: Callable[..., Shape]
+    notation: str, kinds: str, function: Function, shape: Callable[..., Shape], bare: DTypes = ()
 ) -> None:
-    """Register `function` of operands of one dtype. The result has that dtype too."""
+    """Register `function` of operands of one dtype. The result has that dtype too.
+
+    For the dtypes in `bare`, the function by itself is the op's shortcut.
+    """
 
     def kernel(*operands: Array) -> Any:
         if shape is same_shape:
@@ -63,12 +70,12 @@ def elementwise(
         result = function(*[widened(x, kinds) for x in operands])
         return np.asarray(result, operands[0].dtype)
 
-    op(notation, shape=shape)(kernel)
+    op(notation, shape=shape, fast=Fast(function, T=bare))(kernel)
 
 
-def unary(name: str, kinds: str, function: Callable[..., Any]) -> None:
-    elementwise(f"{name}(x: T) -> y: T", kinds, function, unchanged)
+def unary(name: str, kinds: str, function: Function, bare: DTypes = ()) -> None:
+    elementwise(f"{name}(x: T) -> y: T", kinds, function, unchanged, bare)
 
 
-def binary(name: str, kinds: str, function: Callable[..., Any]) -> None:
-    elementwise(f"{name}(x: T, y: T) -> z: T", kinds, function, broadcast)
+def binary(name: str, kinds: str, function: Function, bare: DTypes = ()) -> None:
+    elementwise(f"{name}(x: T, y: T) -> z: T", kinds, function, broadcast, bare)

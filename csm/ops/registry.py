@@ -13,6 +13,13 @@ reads, with their defaults, and optionally `context` (the call's `Context`) and 
 A shape rule is called alike, with a `Fact` for each input. It returns a `Shape`, or a list with one
 per output tensor. Native kernels trust it: it must raise wherever the kernel would refuse the
 shapes, attributes or constant values that it is shown.
+
+`traits` explains `effect`, `cost` and `role`. `files` says how the op uses the file gate. `ignores`
+gives the default (`...` for none) of each attribute that cannot change the result.
+
+`fast` names a shortcut in the family's `_shortcuts.pyx`, for an op whose kernel spends far longer
+on checks than on work. It gives the kernel's answer, or declines (by returning None or raising) and
+leaves the case, with its errors, to the kernel. A kernel that is a bare ufunc is its own shortcut.
 """
 
 from __future__ import annotations
@@ -31,6 +38,7 @@ from csm.errors import invalid, unimplemented
 from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
+from csm.ops.shortcuts import Fast, compiled
 from csm.ops.signature import Argument, Signature
 from csm.ops.traits import Cost, Effect, Role
 from csm.process.forking import cached_property, delaying_fork
@@ -47,31 +55,38 @@ _OPS: dict[str, Op] = {}
 
 
 class Op:
-    """See `op` for what the arguments mean."""
+    """As a decorator, it registers its kernel. The module's docstring explains the arguments."""
 
     def __init__(
         self,
         notation: str,
-        kernel: Callable[..., Any],
-        shape_rule: Callable[..., Any] | None,
-        effect: Effect,
-        cost: Cost,
-        role: Role | None,
-        files: Literal["read", "write"] | None,
-        ignored_attrs: Mapping[str, Any],
-        uses_blas: bool,
+        *,
+        shape: Callable[..., Any] | None = None,
+        effect: Effect = Effect.NONE,
+        cost: Cost = Cost.ORDINARY,
+        role: Role | None = None,
+        files: Literal["read", "write"] | None = None,
+        ignores: Mapping[str, Any] | None = None,
+        uses_blas: bool = False,
+        fast: Fast | str | None = None,
     ) -> None:
         self.name = notation.partition("(")[0]
         self.notation = notation
-        self.kernel = kernel
-        self.shape_rule = shape_rule
+        self.shape_rule = shape
         self.effect = effect
         self.is_pure = effect is Effect.NONE
         self.cost = cost
         self.role = role
         self.files = files
-        self.ignored_attrs = ignored_attrs
+        self.ignored_attrs = ignores or {}
         self.uses_blas = uses_blas
+        self._fast = Fast(fast) if isinstance(fast, str) else fast
+
+    def __call__(self, kernel: Kernel) -> Kernel:
+        assert self.name not in _OPS, f"{self.name} is registered twice"
+        self.kernel: Callable[..., Any] = kernel
+        _OPS[self.name] = self
+        return kernel
 
     @cached_property
     def signature(self) -> Signature:
@@ -154,38 +169,25 @@ class Op:
 
         return partial(_within_threads, run) if self.uses_blas else run
 
+    def shortcut(self, attrs: Attrs) -> Callable[..., Any] | None:
+        if isinstance(self.kernel, np.ufunc):
+            return self.kernel
+        family = self.kernel.__module__.rpartition(".")[0]
+        return self._fast.choose(family, attrs) if self._fast else None
+
+    def bind_fast(self, attrs: Attrs, site: Site) -> BoundKernel:
+        """The kernel, behind its shortcut if it has one for these attributes."""
+        if function := self.shortcut(attrs):
+            attempt: Callable[..., BoundKernel] = compiled("csm.ops._attempt", "Attempt")
+            return attempt(function, partial(self.bind, attrs, site))
+        return self.bind(attrs, site)
+
     @cached_property
     def _takes_lists(self) -> bool:
         return any(arg.is_list for arg in self.signature.inputs)
 
 
-def op(
-    notation: str,
-    *,
-    shape: Callable[..., Any] | None = None,
-    effect: Effect = Effect.NONE,
-    cost: Cost = Cost.ORDINARY,
-    role: Role | None = None,
-    files: Literal["read", "write"] | None = None,
-    ignores: Mapping[str, Any] | None = None,
-    uses_blas: bool = False,
-) -> Callable[[Kernel], Kernel]:
-    """Register the decorated kernel.
-
-    `traits` explains `effect`, `cost` and `role`.
-    `files` says how it uses the file gate. `ignores` gives the default (`...` for none) of each
-    attribute that cannot change the result.
-    """
-
-    def register(kernel: Kernel) -> Kernel:
-        entry = Op(notation, kernel, shape, effect, cost, role, files, ignores or {}, uses_blas)
-        assert entry.name not in _OPS, f"{entry.name} is registered twice"
-        _OPS[entry.name] = entry
-        return kernel
-
-    return register
-
-
+op = Op
 blas_op = partial(op, uses_blas=True)
 
 

@@ -42,7 +42,7 @@ class Engine:
         self.environment = Environment(
             resources, files, pool, options.timeout, options.memory_limit
         )
-        self._optimize = os.environ.get("CSM_OPTIMIZE") != "0"
+        self.optimize = os.environ.get("CSM_OPTIMIZE") != "0"
 
     @cached_property
     def toolchain(self) -> "Toolchain":
@@ -50,7 +50,7 @@ class Engine:
         with delaying_fork(), CollectorPaused():
             from csm.runtime.toolchain import Toolchain
 
-        return Toolchain(self.library, self.environment, self._optimize, not self.options.mmap)
+        return Toolchain(self.library, self.environment, self.optimize, not self.options.mmap)
 
 
 def check_options(options: Options) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from csm.dtypes import Array, DType, Shape
 from csm.ops.context import Context, Site
@@ -93,11 +92,7 @@ class Operation:
     @cached_property
     def quick_kernel(self) -> Callable[[Context, Sequence[Array]], list[Array]]:
         """The kernel, behind its shortcut if it has one."""
-        from csm.runtime import shortcuts
-
-        if function := shortcuts.shortcut(self.op_name, self.attrs):
-            return shortcuts.Attempt(function, partial(self.op.bind, self.attrs, Site(self.name)))
-        return self.kernel
+        return self.op.bind_fast(self.attrs, Site(self.name))
 
     @property
     def is_loop(self) -> bool:

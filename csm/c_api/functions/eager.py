@@ -19,7 +19,7 @@ from csm.process.forking import cached_property
 from csm.proto import messages
 from csm.proto.attrs import decode_attrs
 from csm.runtime.engine import Engine
-from csm.runtime.execution.context import Context, Environment
+from csm.runtime.execution.context import Context
 
 _MAX_KERNELS = 1024
 _MAX_KEPT_ATTR_BYTES = 4096
@@ -38,10 +38,10 @@ class TFE_Context(Handle):
         self.kernels: dict[object, _Kernel] = {}
 
     @cached_property
-    def environment(self) -> Environment:
+    def engine(self) -> Engine:
         """An op that the host runs is the host's own request, so it may use any file."""
         options = self.options._replace(allow_read="/", allow_write="/")
-        return Engine(Library(messages.FunctionDefLibrary()), options).environment
+        return Engine(Library(messages.FunctionDefLibrary()), options)
 
 
 class _SingleOp(TFE_Op):
@@ -73,7 +73,7 @@ class _SingleOp(TFE_Op):
             check_room(len(kernel.result_dtypes), room)
             arrays = [x.view().copy() if kernel.keeps_inputs else x.view() for x in inputs]
             with np.errstate(all="ignore"):
-                results = kernel.run(Context(self.context.environment), arrays)
+                results = kernel.run(Context(self.context.engine.environment), arrays)
         except Exception as cause:
             raise from_exception(cause).within(self.op.name) from None
         pairs = zip(results, kernel.result_dtypes, strict=True)
@@ -87,7 +87,7 @@ class _SingleOp(TFE_Op):
             settled = {x.type_attr for x in self.op.signature.inputs if not x.is_list}
             late = settled - set(self._early_attrs)
             attrs = {name: value for name, value in self.attrs.items() if name not in late}
-            kernel = _bind(self.op, attrs, dtypes, lengths)
+            kernel = _bind(self.op, attrs, dtypes, lengths, self.context.engine.optimize)
             if len(kernels) >= _MAX_KERNELS:
                 kernels.clear()
             if sum(map(len, self.attrs.values())) <= _MAX_KEPT_ATTR_BYTES:
@@ -96,16 +96,19 @@ class _SingleOp(TFE_Op):
 
 
 def _bind(
-    op: Op, encoded: dict[str, bytes], dtypes: tuple[DType, ...], lengths: tuple[int, ...]
+    op: Op,
+    encoded: dict[str, bytes],
+    dtypes: tuple[DType, ...],
+    lengths: tuple[int, ...],
+    optimize: bool,
 ) -> _Kernel:
     if any(argument.is_ref for argument in (*op.signature.inputs, *op.signature.outputs)):
         raise unimplemented("an op on references runs only in a graph")
     given = decode_attrs({name: messages.AttrValue.FromString(x) for name, x in encoded.items()})
     attrs = op.complete(given | implied_attrs(op, given, dtypes, lengths))
     results = op.output_dtypes(attrs)
-    return _Kernel(
-        op.bind(attrs, Site(op.name)), results, not op.is_pure or DType.variant in results
-    )
+    run = (op.bind_fast if optimize else op.bind)(attrs, Site(op.name))
+    return _Kernel(run, results, not op.is_pure or DType.variant in results)
 
 
 TFE_NewContext = TFE_Context

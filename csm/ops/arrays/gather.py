@@ -12,6 +12,7 @@ from csm.ops.context import Context
 from csm.ops.facts import known, merge_shapes, normalize_axis
 from csm.ops.operands import Operand, integer, require_min_rank, require_rank, value_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import Fast
 from csm.ops.traits import Cost
 
 
@@ -75,6 +76,7 @@ def _gather_shape(params: Operand, indices: Operand, axis: Operand, *, batch_dim
     "GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> output: Tparams",
     shape=_gather_shape,
     cost=Cost.BOOKKEEPING,
+    fast=Fast("gather", batch_dims=[0]),
 )
 def gather(
     params: Array, indices: Array, axis: Array, *, context: Context, batch_dims: int = 0
@@ -125,7 +127,11 @@ def _gather_nd_shape(params: Operand, indices: Operand) -> Shape:
     return (*indices.shape[:-1], *params.shape[depth:])
 
 
-@op("GatherNd(params: Tparams, indices: Tindices) -> output: Tparams", shape=_gather_nd_shape)
+@op(
+    "GatherNd(params: Tparams, indices: Tindices) -> output: Tparams",
+    shape=_gather_nd_shape,
+    fast="gather_nd",
+)
 def gather_nd(
     params: Array, indices: Array, *, context: Context, bad_indices_policy: str = ""
 ) -> Array:

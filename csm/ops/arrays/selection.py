@@ -13,11 +13,13 @@ from csm.ops.context import Context
 from csm.ops.facts import normalize_axis
 from csm.ops.operands import require_rank, sizes_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import INTS, Fast
 
 
 @op(
     "Where(input: T=bool) -> index: int64",
     shape=lambda x: (None, None if x.shape is None else len(x.shape)),
+    fast="where",
 )
 def where(x: Array) -> Array:
     if not x.ndim:
@@ -38,7 +40,11 @@ def number_distinct(keys: Iterable[Hashable], length: int) -> tuple[Array, Array
     return firsts, numbers[origins]
 
 
-@op("Unique(x: T) -> y: T, idx: out_idx=int32", shape=lambda x: [(None,), x.shape])
+@op(
+    "Unique(x: T) -> y: T, idx: out_idx=int32",
+    shape=lambda x: [(None,), x.shape],
+    fast=Fast("unique", T=INTS, out_idx=[DType.int32]),
+)
 @op("UniqueV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32")
 def unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> tuple[Array, Array]:
     if axis is not None and axis.shape not in ((0,), (1,)):

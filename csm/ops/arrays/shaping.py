@@ -22,6 +22,7 @@ from csm.ops.facts import (
 )
 from csm.ops.operands import Operand, integers, require_rank, sizes, sole_integer, value_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import INTS, PLAIN, Fast
 from csm.ops.traits import Cost
 
 
@@ -29,7 +30,12 @@ def _one_per_axis(x: Fact) -> Shape:
     return (None if x.shape is None else len(x.shape),)
 
 
-@op("Shape(input: T) -> output: out_type=int32", shape=_one_per_axis, cost=Cost.MEASURES)
+@op(
+    "Shape(input: T) -> output: out_type=int32",
+    shape=_one_per_axis,
+    cost=Cost.MEASURES,
+    fast=Fast("shape_of", "out_type", out_type=INTS),
+)
 def shape_of(x: Array, *, out_type: DType) -> Array:
     return np.array(x.shape, out_type.numpy)
 
@@ -82,7 +88,7 @@ def _reshaped(x: Operand, shape: Operand) -> Shape:
     return target
 
 
-@op("Reshape(tensor: T, shape: Tshape=int32) -> output: T", shape=_reshaped)
+@op("Reshape(tensor: T, shape: Tshape=int32) -> output: T", shape=_reshaped, fast="reshape")
 def reshape(x: Array, shape: Array) -> Array:
     return x.reshape(known(_reshaped(x, shape)))
 
@@ -97,7 +103,7 @@ def _expanded(x: Operand, dim: Operand) -> Shape:
     return (*x.shape[:axis], 1, *x.shape[axis:])
 
 
-@op("ExpandDims(input: T, dim: Tdim=int32) -> output: T", shape=_expanded)
+@op("ExpandDims(input: T, dim: Tdim=int32) -> output: T", shape=_expanded, fast="expand_dims")
 def expand_dims(x: Array, dim: Array) -> Array:
     return x.reshape(known(_expanded(x, dim)))
 
@@ -115,7 +121,7 @@ def _squeezed(x: Operand, *, squeeze_dims: tuple[int, ...]) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
-@op("Squeeze(input: T) -> output: T", shape=_squeezed)
+@op("Squeeze(input: T) -> output: T", shape=_squeezed, fast=Fast("squeeze", "squeeze_dims"))
 def squeeze(x: Array, *, squeeze_dims: tuple[int, ...] = ()) -> Array:
     return x.reshape(known(_squeezed(x, squeeze_dims=squeeze_dims)))
 
@@ -160,12 +166,12 @@ def _filled_shape(dims: Operand, value: Operand) -> Shape:
     return sizes(dims, "dims", or_scalar=True)
 
 
-@op("Fill(dims: index_type=int32, value: T) -> output: T", shape=_filled_shape)
+@op("Fill(dims: index_type=int32, value: T) -> output: T", shape=_filled_shape, fast="fill")
 def fill(dims: Array, value: Array, *, context: Context) -> Array:
     return filled(known(_filled_shape(dims, value)), value.reshape(()), context)
 
 
-@op("ZerosLike(x: T) -> y: T", shape=unchanged)
+@op("ZerosLike(x: T) -> y: T", shape=unchanged, fast=Fast("zeros_like", T=PLAIN))
 def zeros_like(x: Array, *, T: DType) -> Array:
     if T is DType.variant:
         require_rank(x, "a variant", 0)
@@ -202,6 +208,7 @@ def _concatenated(values: Sequence[Operand], axis: Operand) -> Shape:
     "ConcatV2(values: N*T, axis: Tidx=int32) -> output: T",
     shape=_concatenated,
     cost=Cost.BOOKKEEPING,
+    fast="concatenate",
 )
 def concat(values: list[Array], axis: Array) -> Array:
     if axis.ndim:
@@ -231,7 +238,12 @@ def _packed(values: Sequence[Operand], *, axis: int) -> Shape:
     return (*shape[:axis], len(values), *shape[axis:])
 
 
-@op("Pack(values: N*T) -> output: T", shape=_packed, cost=Cost.BOOKKEEPING)
+@op(
+    "Pack(values: N*T) -> output: T",
+    shape=_packed,
+    cost=Cost.BOOKKEEPING,
+    fast=Fast("stack", axis=[0]),
+)
 def pack(values: Sequence[Array], *, axis: int = 0) -> Array:
     shape = known(_packed(values, axis=axis))
     axis %= len(shape)
@@ -267,7 +279,7 @@ def _tiled(x: Operand, multiples: Operand) -> Shape:
     return tuple(None if size is None or count is None else size * count for size, count in pairs)
 
 
-@op("Tile(input: T, multiples: Tmultiples=int32) -> output: T", shape=_tiled)
+@op("Tile(input: T, multiples: Tmultiples=int32) -> output: T", shape=_tiled, fast="tile")
 def tile(x: Array, multiples: Array, *, context: Context) -> Array:
     shape = known(_tiled(x, multiples))
     if shape == x.shape:

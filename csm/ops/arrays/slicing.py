@@ -7,6 +7,7 @@ from csm.errors import invalid
 from csm.ops.facts import Fact, known, merge_shapes, normalize_axis, unknown_sizes, with_size
 from csm.ops.operands import Operand, integer, integers, sole_integer, value_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import Fast
 from csm.ops.traits import Cost
 
 # A NumPy index. It always holds an ellipsis, so that even a scalar result is a view.
@@ -16,6 +17,7 @@ _ALL = slice(None)
 _REVERSED = slice(None, None, -1)
 # In an index, a position that is not known until the graph runs.
 _UNKNOWN = object()
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def _sliced(x: Operand, begin: Operand, size: Operand) -> Shape:
@@ -42,7 +44,7 @@ def _sliced(x: Operand, begin: Operand, size: Operand) -> Shape:
     return tuple(result)
 
 
-@op("Slice(input: T, begin: Index, size: Index) -> output: T", shape=_sliced)
+@op("Slice(input: T, begin: Index, size: Index) -> output: T", shape=_sliced, fast="slice_box")
 def slice_tensor(x: Array, begin: Array, size: Array) -> Array:
     spans = zip(begin.ravel().tolist(), known(_sliced(x, begin, size)), strict=True)
     return select(x, (*[slice(start, start + length) for start, length in spans], ...))
@@ -153,6 +155,7 @@ def _strided_shape(
     "StridedSlice(input: T, begin: Index, end: Index, strides: Index) -> output: T",
     shape=_strided_shape,
     cost=Cost.BOOKKEEPING,
+    fast=Fast("strided_slice", *_MASKS),
 )
 def strided_slice(
     x: Array,

@@ -25,13 +25,16 @@ from csm.ops.numeric import (
     widened,
 )
 from csm.ops.registry import op
+from csm.ops.shortcuts import FLOAT32, INTS, PLAIN, Fast
 from csm.ops.traits import Cost
+
+_COMPARED = (*PLAIN, DType.string)
 
 unary("Abs", REAL, np.abs)
 unary("Neg", NUMBER, np.negative)
 unary("Sign", NUMBER, np.sign)
 unary("Square", NUMBER, np.square)
-unary("Sqrt", INEXACT, np.sqrt)
+unary("Sqrt", INEXACT, np.sqrt, FLOAT32)
 unary("Rsqrt", INEXACT, lambda x: 1 / np.sqrt(x))
 unary("Reciprocal", INEXACT, np.reciprocal)
 unary("Inv", INEXACT, np.reciprocal)
@@ -87,11 +90,11 @@ def _squared_difference(x: Array, y: Array) -> Any:
     return difference * (difference.conj() if x.dtype.kind == "c" else difference)
 
 
-binary("Add", NUMBER + "O", np.add)
-binary("AddV2", NUMBER, np.add)
-binary("Sub", NUMBER, np.subtract)
-binary("Mul", NUMBER, np.multiply)
-binary("RealDiv", INEXACT, np.divide)
+binary("Add", NUMBER + "O", np.add, PLAIN)
+binary("AddV2", NUMBER, np.add, PLAIN)
+binary("Sub", NUMBER, np.subtract, PLAIN)
+binary("Mul", NUMBER, np.multiply, PLAIN)
+binary("RealDiv", INEXACT, np.divide, FLOAT32)
 binary("Div", NUMBER, _division(truncated_quotient, np.divide))
 # INTERNAL is the code that TensorFlow gives for the two Truncate ops.
 binary(
@@ -103,8 +106,8 @@ binary("FloorMod", REAL, _division(np.mod, np.mod))
 binary("Mod", REAL, _division(np.fmod, np.fmod))
 binary("TruncateMod", REAL, _division(np.fmod, np.fmod, Code.INTERNAL))
 binary("Pow", NUMBER, _power)
-binary("Maximum", REAL, np.maximum)
-binary("Minimum", REAL, np.minimum)
+binary("Maximum", REAL, np.maximum, PLAIN)
+binary("Minimum", REAL, np.minimum, PLAIN)
 binary("SquaredDifference", NUMBER, _squared_difference)
 binary("MulNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x * y))
 binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
@@ -141,12 +144,16 @@ def _equality_shape(x: Fact, y: Fact, *, incompatible_shape_error: bool) -> Shap
     return broadcast(x, y) if _can_broadcast(x.shape, y.shape) else ()
 
 
-@op("Equal(x: T, y: T) -> z: bool", shape=_equality_shape)
+@op("Equal(x: T, y: T) -> z: bool", shape=_equality_shape, fast=Fast("equals", True, T=_COMPARED))
 def equal(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> Any:
     return x == y if incompatible_shape_error or _can_broadcast(x.shape, y.shape) else np.False_
 
 
-@op("NotEqual(x: T, y: T) -> z: bool", shape=_equality_shape)
+@op(
+    "NotEqual(x: T, y: T) -> z: bool",
+    shape=_equality_shape,
+    fast=Fast("equals", False, T=_COMPARED),
+)
 def not_equal(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> Any:
     return x != y if incompatible_shape_error or _can_broadcast(x.shape, y.shape) else np.True_
 
@@ -169,13 +176,13 @@ def _select_shape(condition: Fact | Array, t: Fact | Array, e: Fact | Array) -> 
     return shape
 
 
-@op("Select(condition: bool, t: T, e: T) -> output: T", shape=_select_shape)
+@op("Select(condition: bool, t: T, e: T) -> output: T", shape=_select_shape, fast="select_rows")
 def select(condition: Array, t: Array, e: Array) -> Array:
     _select_shape(condition, t, e)
     return np.where(condition.reshape(condition.shape + (1,) * (t.ndim - condition.ndim)), t, e)
 
 
-@op("SelectV2(condition: bool, t: T, e: T) -> output: T", shape=broadcast)
+@op("SelectV2(condition: bool, t: T, e: T) -> output: T", shape=broadcast, fast="select")
 def select_v2(condition: Array, t: Array, e: Array) -> Array:
     return np.where(condition, t, e)
 
@@ -195,7 +202,7 @@ def _sum_shape(inputs: list[Fact]) -> Shape:
     return same_shape(*inputs)
 
 
-@op("AddN(inputs: N*T) -> sum: T", shape=_sum_shape)
+@op("AddN(inputs: N*T) -> sum: T", shape=_sum_shape, fast=Fast("add_all", T=PLAIN))
 @op("AccumulateNV2(inputs: N*T) -> sum: T", shape=_sum_shape, ignores={"shape": ...})
 def add_n(inputs: list[Array]) -> Array:
     common_shape(*[x.shape for x in inputs])
@@ -204,7 +211,12 @@ def add_n(inputs: list[Array]) -> Array:
     return np.asarray(reduce(np.add, map(widened, inputs)), inputs[0].dtype)
 
 
-@op("Cast(x: SrcT) -> y: DstT", shape=unchanged, cost=Cost.BOOKKEEPING)
+@op(
+    "Cast(x: SrcT) -> y: DstT",
+    shape=unchanged,
+    cost=Cost.BOOKKEEPING,
+    fast=Fast("cast", "DstT", SrcT=(*INTS, DType.bool), DstT=PLAIN, Truncate=[False]),
+)
 def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool = False) -> Array:
     if SrcT == DstT:
         return x

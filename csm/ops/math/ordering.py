@@ -13,6 +13,7 @@ from csm.ops.math._ordering import fit_decreasing, search_rows, top_positions
 from csm.ops.numeric import INTEGER, REAL, finite_range, widened
 from csm.ops.operands import integer, require_min_rank, with_rank
 from csm.ops.registry import op
+from csm.ops.shortcuts import FLOAT32, INTS, Fast
 
 
 def _as_rows(x: Array) -> Array:
@@ -138,7 +139,11 @@ def lower_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
     return np.asarray(search_rows(_as_rows(rows), _as_rows(values), False), out_type.numpy)
 
 
-@op("UpperBound(sorted_inputs: T, values: T) -> output: out_type=int32", shape=_bound_shape)
+@op(
+    "UpperBound(sorted_inputs: T, values: T) -> output: out_type=int32",
+    shape=_bound_shape,
+    fast=Fast("upper_bound", "out_type", T=FLOAT32, out_type=INTS),
+)
 def upper_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
     _bound_shape(rows, values)
     return np.asarray(search_rows(_as_rows(rows), _as_rows(values), True), out_type.numpy)

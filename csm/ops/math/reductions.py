@@ -12,6 +12,7 @@ from csm.ops.facts import Fact, normalize_axis
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer
 from csm.ops.registry import op
+from csm.ops.shortcuts import FLOAT32, INTS, Fast
 from csm.ops.traits import Cost
 
 Axes = tuple[int, ...]
@@ -41,7 +42,7 @@ def _reduced_shape(x: Fact, indices: Fact, *, keep_dims: bool) -> Shape:
 
 
 def _reduction(
-    name: str, kinds: str, function: Callable[[Array, Axes], Any], cost: Cost = Cost.ORDINARY
+    name: str, kinds: str, function: Callable[[Array, Axes], Any], ufunc: np.ufunc | None = None
 ) -> None:
     def kernel(x: Array, indices: Array, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(indices, x.ndim)
@@ -50,7 +51,10 @@ def _reduction(
 
     dtype = "bool" if kinds == "b" else "T"
     notation = f"{name}(input: {dtype}, reduction_indices: Tidx=int32) -> output: {dtype}"
-    op(notation, shape=_reduced_shape, cost=cost)(kernel)
+    cases = {} if kinds == "b" else {"T": INTS}
+    fast = Fast("reduce", ufunc.reduce, "keep_dims", **cases) if ufunc else None
+    cost = Cost.BOOKKEEPING if ufunc is np.multiply else Cost.ORDINARY
+    op(notation, shape=_reduced_shape, cost=cost, fast=fast)(kernel)
 
 
 def _term_count(x: Array, axes: Axes) -> int:
@@ -83,16 +87,14 @@ def _min(x: Array, axes: Axes) -> Any:
     return np.minimum.reduce(x, axes, keepdims=True, initial=highest)
 
 
-_reduction("Sum", NUMBER, _sum)
+_reduction("Sum", NUMBER, _sum, np.add)
 _reduction("Mean", NUMBER, _mean)
 _reduction("EuclideanNorm", NUMBER, _euclidean_norm)
-_reduction(
-    "Prod", NUMBER, lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), Cost.BOOKKEEPING
-)
-_reduction("Max", REAL, _max)
-_reduction("Min", REAL, _min)
-_reduction("All", "b", lambda x, axes: np.logical_and.reduce(x, axes, keepdims=True))
-_reduction("Any", "b", lambda x, axes: np.logical_or.reduce(x, axes, keepdims=True))
+_reduction("Prod", NUMBER, lambda x, axes: np.multiply.reduce(x, axes, keepdims=True), np.multiply)
+_reduction("Max", REAL, _max, np.maximum)
+_reduction("Min", REAL, _min, np.minimum)
+_reduction("All", "b", lambda x, axes: x.all(axes, keepdims=True), np.logical_and)
+_reduction("Any", "b", lambda x, axes: x.any(axes, keepdims=True), np.logical_or)
 
 
 def _position_shape(x: Fact | Array, dimension: Fact | Array) -> Shape:
@@ -107,7 +109,11 @@ def _position_shape(x: Fact | Array, dimension: Fact | Array) -> Shape:
     return x.shape[:axis] + x.shape[axis + 1 :]
 
 
-@op("ArgMax(input: T, dimension: Tidx=int32) -> output: output_type=int64", shape=_position_shape)
+@op(
+    "ArgMax(input: T, dimension: Tidx=int32) -> output: output_type=int64",
+    shape=_position_shape,
+    fast=Fast("position_of_largest", "output_type", T=FLOAT32, output_type=INTS),
+)
 def arg_max(x: Array, dimension: Array, *, output_type: DType) -> Any:
     _position_shape(x, dimension)
     x = widened(x, REAL + "b")

@@ -10,6 +10,7 @@ from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.operands import check_indices, scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import FLOAT32, Fast
 from csm.ops.sparse._loops import add_rows, segment_sizes
 from csm.ops.sparse.entries import as_int64, sum_dtype
 
@@ -53,8 +54,9 @@ def _rows_shape(data: Fact, _: Fact, __: Fact, count: Fact | None = None) -> Sha
 def _register(reduction: str, power: float) -> None:
     """Each segment's sum is divided by its size to the `power`."""
     name, hints = "SparseSegment" + reduction, {"sparse_gradient": False}
+    fast = Fast("sum_segments", power, T=FLOAT32)
 
-    @op(f"{name}(data: T, {_SELECTION}) -> output: T", shape=_rows_shape, ignores=hints)
+    @op(f"{name}(data: T, {_SELECTION}) -> output: T", shape=_rows_shape, ignores=hints, fast=fast)
     @op(
         f"{name}WithNumSegments(data: T, {_SELECTION}, num_segments: Tnumsegments=int32)"
         " -> output: T",

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from csm.dtypes import Array, Shape
+from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, normalize_axis
 from csm.ops.operands import check_indices, scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import PLAIN, Fast
 from csm.ops.sparse._loops import fill_rows, flat_positions, locate, reshape_indices
 from csm.ops.sparse.entries import (
     INT64,
@@ -34,6 +35,7 @@ def _dense_shape(_: Fact, shape: Fact, *__: Fact) -> Shape:
     "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T,"
     " default_value: T) -> dense: T",
     shape=_dense_shape,
+    fast=Fast("to_dense", T=(*PLAIN, DType.string)),
 )
 def sparse_to_dense(
     indices: Array,
@@ -72,7 +74,8 @@ def fill_empty_rows(
 @op(
     "SparseFillEmptyRows(indices: int64, values: T, dense_shape: int64, default_value: T)"
     " -> output_indices: int64, output_values: T, empty_row_indicator: bool,"
-    " reverse_index_map: int64"
+    " reverse_index_map: int64",
+    fast=Fast("fill_empty_rows", T=PLAIN),
 )
 def sparse_fill_empty_rows(
     indices: Array, values: Array, shape: Array, default: Array, *, context: Context
@@ -105,6 +108,7 @@ def _reshaped_shapes(indices: Fact, _: Fact, new_shape: Fact) -> list[Shape]:
     "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64)"
     " -> output_indices: int64, output_shape: int64",
     shape=_reshaped_shapes,
+    fast="reshape",
 )
 def sparse_reshape(indices: Array, shape: Array, new_shape: Array) -> tuple[Array, Array]:
     if (indices.ndim, shape.ndim, new_shape.ndim) != (2, 1, 1):

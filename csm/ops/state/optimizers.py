@@ -15,6 +15,7 @@ from csm.ops.numeric import INEXACT, widened
 from csm.ops.operands import check_indices, sizes_of
 from csm.ops.registry import op
 from csm.ops.resources import Variable, expect
+from csm.ops.shortcuts import FLOAT32, Fast
 from csm.ops.traits import Effect
 
 Values: TypeAlias = tuple[Any, ...]
@@ -36,7 +37,12 @@ _KERNELS: dict[str, Callable[[Callable[..., Any]], Callable[..., Any]]] = {
 
 
 def optimizer(
-    name: str, variables: str, inputs: str, forms: Sequence[str] = _ALL, flag: str = ""
+    name: str,
+    variables: str,
+    inputs: str,
+    forms: Sequence[str] = _ALL,
+    flag: str = "",
+    fast: Fast | None = None,
 ) -> Callable[[Formula], Formula]:
     """Register a formula under each prefix in `forms`. Attribute `flag` follows its inputs."""
 
@@ -52,6 +58,7 @@ def optimizer(
                 f"{form}{name}({', '.join(arguments)}){output}",
                 effect=Effect.WRITES if output else Effect.UPDATES,
                 ignores={"use_locking": False},
+                fast=fast if form == "ResourceApply" else None,
             )(_KERNELS[flag](_step(formula, len(variables.split()), given, bool(output))))
         return formula
 
@@ -220,10 +227,11 @@ def centered_rms_prop(*inputs: Any) -> Values:
     return var - velocity, mean, squares, velocity
 
 
+_COMPILED_ADAM = Fast("adam", "use_nesterov", T=FLOAT32)
 _ADAM_INPUTS = "beta1_power beta2_power lr beta1 beta2 epsilon grad"
 
 
-@optimizer("Adam", "var m v", _ADAM_INPUTS, _DENSE, "use_nesterov")
+@optimizer("Adam", "var m v", _ADAM_INPUTS, _DENSE, "use_nesterov", _COMPILED_ADAM)
 def adam(*inputs: Any) -> Values:
     var, m, v, beta1_power, beta2_power, rate, beta1, beta2, epsilon, grad, nesterov = inputs
     m, v = m + (grad - m) * (1 - beta1), v + (grad * grad - v) * (1 - beta2)

@@ -9,6 +9,7 @@ from csm.ops.context import Context, Site
 from csm.ops.facts import scalar
 from csm.ops.registry import op
 from csm.ops.resources import Variable, expect
+from csm.ops.shortcuts import FLOAT32, Fast
 from csm.ops.traits import Effect, Role
 
 # The shared name by which TensorFlow asks for a new resource that nothing else shares.
@@ -65,7 +66,11 @@ def shared_variable(
     return store.shared(Variable, container, name, lambda: Variable(name, dtype, shape, store))
 
 
-@op("ReadVariableOp(resource: resource) -> value: dtype", effect=Effect.READS)
+@op(
+    "ReadVariableOp(resource: resource) -> value: dtype",
+    effect=Effect.READS,
+    fast=Fast("read", "dtype"),
+)
 def read_variable(handle: object, *, dtype: DType) -> Array:
     return variable_of(handle, dtype).read()
 
@@ -81,12 +86,20 @@ def assign_variable(
         variable.assign(value)
 
 
-@op("AssignAddVariableOp(resource: resource, value: dtype)", effect=Effect.UPDATES)
+@op(
+    "AssignAddVariableOp(resource: resource, value: dtype)",
+    effect=Effect.UPDATES,
+    fast=Fast("accumulate", 1, dtype=FLOAT32),
+)
 def add_to_variable(handle: object, value: Array, *, dtype: DType) -> None:
     accumulate(variable_of(handle, dtype), np.add, value)
 
 
-@op("AssignSubVariableOp(resource: resource, value: dtype)", effect=Effect.UPDATES)
+@op(
+    "AssignSubVariableOp(resource: resource, value: dtype)",
+    effect=Effect.UPDATES,
+    fast=Fast("accumulate", -1, dtype=FLOAT32),
+)
 def subtract_from_variable(handle: object, value: Array, *, dtype: DType) -> None:
     accumulate(variable_of(handle, dtype), np.subtract, value)
 
@@ -128,6 +141,7 @@ def destroy_resource(handle: object, *, ignore_lookup_error: bool = True) -> Non
     "ResourceGather(resource: resource, indices: Tindices) -> output: dtype",
     effect=Effect.READS,
     ignores={"validate_indices": True},
+    fast=Fast("gather", "dtype", batch_dims=[0]),
 )
 def gather_from_variable(
     handle: object, indices: Array, *, context: Context, dtype: DType, batch_dims: int = 0

@@ -5,15 +5,14 @@ from operator import itemgetter
 import numpy as np
 import pytest
 
-from csm.dtypes import DType
+from csm.dtypes import DType, box
 from csm.errors import Error
 from csm.native.core.kernel import Pool
 from csm.ops.context import Site
 from csm.ops.file_gate import FileGate
 from csm.ops.registry import find_op
-from csm.ops.resources import ResourceStore
+from csm.ops.resources import ResourceStore, Variable
 from csm.runtime.execution.context import Context, Environment
-from csm.runtime.shortcuts import shortcut
 
 
 class Draw:
@@ -126,13 +125,13 @@ def typed(op, arguments, attrs):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_shortcut_agrees_with_its_kernel(rng, name):
-    op, answered = find_op(name), 0
+def test_a_shortcut_agrees_with_its_kernel(name):
+    op, answered, rng = find_op(name), 0, np.random.default_rng(0)
     context = Context(Environment(ResourceStore(), FileGate(), Pool(1)))
     for _ in range(400):
         inputs, attrs = typed(op, *CASES[name](Draw(rng)))
         try:
-            result = shortcut(name, attrs)(*inputs)
+            result = op.shortcut(attrs)(*inputs)
         except (ValueError, IndexError):
             continue
         if result is None or isinstance(result, bytes):
@@ -145,3 +144,17 @@ def test_a_shortcut_agrees_with_its_kernel(rng, name):
             np.testing.assert_array_equal(np.asarray(got), want, strict=True)
         answered += 1
     assert answered > 10
+
+
+def test_a_shortcut_reads_a_variable_and_leaves_its_errors_to_the_kernel():
+    op, variable = find_op("ReadVariableOp"), Variable("v", DType.int32, (), ResourceStore())
+    read, misread = (op.bind_fast({"dtype": x}, Site("read")) for x in (DType.int32, DType.int64))
+    with pytest.raises(Error, match="has no value yet"):
+        read(None, [box(variable)])
+    variable.assign(value := np.array(7, np.int32))
+    assert op.shortcut({"dtype": DType.int32})(box(variable)) is value
+    assert read(None, [box(variable)])[0] is value
+    with pytest.raises(Error, match="holds int32, not int64"):
+        misread(None, [box(variable)])
+    with pytest.raises(Error, match="expected a handle to a Variable"):
+        read(None, [box(None)])

@@ -1,18 +1,17 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Shortcuts for ops that pick, find and compare elements."""
+"""Shortcuts for ops that reshape, join and index tensors."""
 
 cimport numpy as cnp
-from cpython.ref cimport PyObject
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
-from csm.runtime.shortcuts.integers cimport (
-    LARGEST_UNASKED, MAX_RANK, is_index_array, read_integers, read_vector, reshaped,
+from csm.ops.integers cimport (
+    LARGEST_UNASKED, MAX_RANK, integer_array, is_index_array, read_integers, read_vector, reshaped,
 )
 
 import os
 
-from csm.ops.resources import Variable
+import numpy as np
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -20,8 +19,97 @@ cdef extern from "numpy/arrayobject.h":
 
 cnp.import_array()
 
+cdef object empty = np.empty, zeros = np.zeros
 # Unknown to a model, so that it cannot choose keys that all collide.
 cdef uint64_t SCRAMBLER = int.from_bytes(os.urandom(8), "little") | 1
+
+
+def shape_of(dtype, cnp.ndarray x):
+    cdef cnp.npy_intp axis, rank = x.ndim
+    for axis in range(rank):
+        if x.shape[axis] > INT32_MAX:
+            return None
+    return integer_array(x.shape, 1, &rank, dtype.numpy)
+
+
+def reshape(cnp.ndarray x, cnp.ndarray shape):
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    cdef int axis, rank = read_vector(shape, sizes)
+    for axis in range(rank):
+        if sizes[axis] < -1:
+            return None
+    return reshaped(x, sizes, rank) if rank >= 0 else None
+
+
+def expand_dims(cnp.ndarray x, cnp.ndarray axis):
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    cdef int index, rank = x.ndim + 1
+    if read_integers(axis, sizes) != 1 or rank > MAX_RANK or not -rank <= sizes[0] < rank:
+        return None
+    cdef int place = sizes[0] + rank if sizes[0] < 0 else sizes[0]
+    for index in range(rank):
+        sizes[index] = 1 if index == place else x.shape[index - (index > place)]
+    return reshaped(x, sizes, rank)
+
+
+def squeeze(tuple axes, x):
+    return x.squeeze(axes or None) if x.ndim else None
+
+
+def stack(*tensors):
+    cdef cnp.ndarray first = tensors[0], tensor
+    cdef Py_ssize_t index
+    for tensor in tensors:
+        if not cnp.PyArray_SAMESHAPE(tensor, first):
+            return None
+    cdef cnp.ndarray stacked = empty((len(tensors), *tensors[0].shape), first.dtype)
+    cdef Py_ssize_t size = cnp.PyArray_NBYTES(first)
+    for index, tensor in enumerate(tensors):
+        if cnp.PyArray_ISCARRAY_RO(tensor) and cnp.PyArray_ISNUMBER(tensor):
+            memcpy(stacked.data + index * size, tensor.data, size)
+        else:
+            stacked[index, ...] = tensor
+    return stacked
+
+
+def concatenate(*inputs):
+    cdef cnp.npy_intp axis[MAX_RANK]
+    cdef cnp.ndarray last = inputs[len(inputs) - 1]
+    if last.ndim or read_integers(last, axis) != 1 or not -MAX_RANK < axis[0] < MAX_RANK:
+        return None
+    return cnp.PyArray_Concatenate(inputs[: len(inputs) - 1], axis[0])
+
+
+def fill(cnp.ndarray shape, cnp.ndarray value):
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    cdef int axis, rank = read_vector(shape, sizes)
+    if rank < 0 or value.ndim or not _is_small(sizes, rank):
+        return None
+    filled = empty([sizes[axis] for axis in range(rank)], value.dtype)
+    cnp.PyArray_CopyInto(filled, value)
+    return filled
+
+
+def zeros_like(x):
+    return zeros(x.shape, x.dtype) if x.size <= LARGEST_UNASKED else None
+
+
+def tile(cnp.ndarray x, cnp.ndarray multiples):
+    cdef cnp.npy_intp counts[MAX_RANK]
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    cdef int axis, rank = x.ndim
+    if read_vector(multiples, counts) != rank or 2 * rank > MAX_RANK:
+        return None
+    for axis in range(rank):
+        sizes[2 * axis], sizes[2 * axis + 1] = counts[axis], x.shape[axis]
+    if not _is_small(sizes, 2 * rank):
+        return None
+    tiled = empty([counts[axis] * x.shape[axis] for axis in range(rank)], x.dtype)
+    copies = reshaped(tiled, sizes, 2 * rank)
+    for axis in range(rank):
+        sizes[2 * axis] = 1
+    cnp.PyArray_CopyInto(copies, reshaped(x, sizes, 2 * rank))
+    return tiled
 
 
 def strided_slice(
@@ -75,38 +163,10 @@ def gather(cnp.ndarray table, cnp.ndarray indices, cnp.ndarray axis):
     cdef cnp.npy_intp chosen[MAX_RANK]
     if axis.ndim or read_integers(axis, chosen) != 1 or not 0 <= chosen[0] < table.ndim:
         return None
-    return _take(table, indices, chosen[0])
+    return take(table, indices, chosen[0])
 
 
-def upper_bound(dtype, cnp.ndarray rows, cnp.ndarray values):
-    """In one row of float32, which is how features are put in buckets."""
-    if not (rows.ndim == values.ndim == 2 and rows.shape[0] == values.shape[0] == 1):
-        return None
-    if not (cnp.PyArray_ISCARRAY_RO(rows) and cnp.PyArray_ISCARRAY_RO(values)):
-        return None
-    cdef cnp.ndarray positions = cnp.PyArray_EMPTY(2, values.shape, cnp.NPY_INT64, False)
-    cdef Py_ssize_t index, low, high, middle
-    for index in range(values.shape[1]):
-        low, high = 0, rows.shape[1]
-        while low < high:
-            middle = (low + high) // 2
-            if (<float*>values.data)[index] < (<float*>rows.data)[middle]:
-                high = middle
-            else:
-                low = middle + 1
-        (<int64_t*>positions.data)[index] = low
-    return positions.astype(dtype, copy=False)
-
-
-def gather_from_variable(dtype, handle, cnp.ndarray indices):
-    variable = handle.item()
-    if type(variable) is not Variable or variable.dtype is not dtype or not variable.is_initialized:
-        return None
-    table = variable.read()
-    return _take(table, indices, 0) if table.ndim else None
-
-
-cdef object _take(cnp.ndarray table, cnp.ndarray indices, int axis):
+cpdef take(cnp.ndarray table, cnp.ndarray indices, int axis):
     cdef cnp.npy_intp index, limit = table.shape[axis], count = cnp.PyArray_SIZE(indices)
     if not (limit and cnp.PyArray_ISCARRAY_RO(table) and is_index_array(indices)):
         return None
@@ -150,7 +210,7 @@ def gather_nd(cnp.ndarray table, cnp.ndarray indices):
     sizes[0] = -1
     for axis in range(depth, table.ndim):
         sizes[axis - depth + 1] = table.shape[axis]
-    return _take(reshaped(table, sizes, table.ndim - depth + 1), rows, 0)
+    return take(reshaped(table, sizes, table.ndim - depth + 1), rows, 0)
 
 
 def where(cnp.ndarray condition):
@@ -184,16 +244,6 @@ def where(cnp.ndarray condition):
     return found if out == end else None
 
 
-def select(condition, then, otherwise):
-    return cnp.PyArray_Where(condition, then, otherwise)
-
-
-def select_rows(cnp.ndarray condition, cnp.ndarray then, cnp.ndarray otherwise):
-    if cnp.PyArray_SAMESHAPE(then, otherwise) and cnp.PyArray_SAMESHAPE(condition, then):
-        return cnp.PyArray_Where(condition, then, otherwise)
-    return None
-
-
 def unique(cnp.ndarray x):
     """The distinct integers in order of first appearance, and where each element is among them."""
     if x.ndim != 1 or x.shape[0] > INT32_MAX // 4:
@@ -221,21 +271,13 @@ def unique(cnp.ndarray x):
     return [values[:distinct].astype(x.dtype), places]
 
 
-def compare_strings(bint wanted, cnp.ndarray strings, cnp.ndarray one):
-    if one.ndim or not (cnp.PyArray_ISOBJECT(strings) and cnp.PyArray_ISCARRAY_RO(strings)):
-        return None
-    cdef bytes text = one.item()
-    cdef cnp.ndarray answers = cnp.PyArray_EMPTY(strings.ndim, strings.shape, cnp.NPY_BOOL, False)
-    cdef PyObject** items = <PyObject**>strings.data
-    cdef Py_ssize_t index, size = len(text)
-    cdef bint is_same
-    for index in range(cnp.PyArray_SIZE(strings)):
-        if type(<object>items[index]) is not bytes:
-            return None
-        item = <bytes>items[index]
-        is_same = len(item) == size and (size == 0 or memcmp(<char*>item, <char*>text, size) == 0)
-        answers.data[index] = is_same == wanted
-    return answers
+cdef bint _is_small(const cnp.npy_intp* sizes, int rank) noexcept:
+    cdef double total = 1
+    for axis in range(rank):
+        total *= max(sizes[axis], 1)
+        if sizes[axis] < 0:
+            return False
+    return total <= LARGEST_UNASKED
 
 
 cdef cnp.ndarray _as_int64(cnp.ndarray array):

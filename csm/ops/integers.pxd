@@ -32,3 +32,13 @@ cdef inline bint is_index_array(cnp.ndarray array) noexcept:
 cdef inline cnp.ndarray reshaped(cnp.ndarray array, cnp.npy_intp* sizes, int rank):
     cdef cnp.PyArray_Dims shape = cnp.PyArray_Dims(sizes, rank)
     return cnp.PyArray_Newshape(array, &shape, cnp.NPY_CORDER)
+
+
+cdef inline integer_array(cnp.npy_intp* values, int rank, cnp.npy_intp* sizes, cnp.dtype dtype):
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(rank, sizes, dtype.type_num, False)
+    for index in range(cnp.PyArray_SIZE(array)):
+        if dtype.type_num == cnp.NPY_INT32:
+            (<int32_t*>array.data)[index] = <int32_t>values[index]
+        else:
+            (<int64_t*>array.data)[index] = values[index]
+    return array

@@ -7,11 +7,9 @@ from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from csm.runtime.shortcuts.integers cimport (
-    LARGEST_UNASKED, MAX_RANK, is_index_array, read_vector, reshaped,
-)
+from csm.ops.integers cimport LARGEST_UNASKED, MAX_RANK, is_index_array, read_vector, reshaped
 
-from csm.runtime.shortcuts.shaping import fill
+from csm.ops.arrays._shortcuts import fill
 
 cnp.import_array()
 

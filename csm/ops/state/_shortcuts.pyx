@@ -1,6 +1,6 @@
 # distutils: extra_compile_args = -ftree-vectorize -fno-math-errno
 # cython: cdivision=True
-"""Float32 updates of variables, with no temporaries and no slow denormal numbers."""
+"""Shortcuts for variables. The float32 updates have no temporaries and no slow denormal numbers."""
 
 cimport numpy as cnp
 from libc.math cimport sqrtf
@@ -8,9 +8,20 @@ from libc.math cimport sqrtf
 from csm.native.core.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 
 from csm.dtypes import DType
+from csm.ops.arrays._shortcuts import take
 from csm.ops.resources import Variable
 
 cnp.import_array()
+
+
+def read(dtype, handle):
+    variable = handle.item()
+    return variable.read() if type(variable) is Variable and variable.dtype is dtype else None
+
+
+def gather(dtype, handle, indices):
+    table = read(dtype, handle)
+    return take(table, indices, 0) if table is not None and table.ndim else None
 
 
 def accumulate(float sign, handle, value):
