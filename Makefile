@@ -48,8 +48,10 @@ test-cross: $(VENV)/.build-tools
 test-lowest: | $(BIN)/python
 	$(BIN)/pip install -q uv
 	$(call COPY_TO,build/lowest)
-	cd build/lowest && $(abspath $(BIN))/uv venv -q --clear --python $(OLDEST_PYTHON)
-	cd build/lowest && $(abspath $(BIN))/uv pip install -q --python .venv --resolution lowest-direct -e '.[test]'
+	$(OLDEST_PYTHON) -m venv --clear build/lowest/.venv
+	$(BIN)/uv pip compile -q pyproject.toml --extra test --resolution lowest-direct \
+		--python build/lowest/.venv > build/lowest/versions.txt
+	cd build/lowest && .venv/bin/pip install -q -r versions.txt -e .
 	cd build/lowest && .venv/bin/python -m pytest -q $(OPTIONS)
 
 test-install:

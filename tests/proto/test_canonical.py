@@ -30,7 +30,9 @@ def test_integer_keys_ascend():
     keys = [b"\x08\x00", b"\x08\x01", b"\x08\x81\x01", b"\x08\x80\x02"]
     assert canonical_bytes(function) == b"".join(entry(7, key, b"") for key in keys)
     ids = [1, 256, 2**63]
-    info = messages.GraphDebugInfo(frames_by_id={key: {} for key in ids})
+    info = messages.GraphDebugInfo()
+    for key in ids:
+        info.frames_by_id.get_or_create(key)
     expected = b"".join(entry(4, b"\x09" + key.to_bytes(8, "little"), b"") for key in ids)
     assert canonical_bytes(info) == expected
 

@@ -10,7 +10,7 @@ import numpy as np
 from csm.dtypes import Array
 from csm.errors import invalid
 from csm.ops.context import Context
-from csm.ops.image.formats.libraries import check_size, library
+from csm.ops.image.formats.libraries import check_size, pillow
 
 _IMAGE, _EXTENSION, _TRAILER, _GRAPHIC_CONTROL = b",", b"!", b";", b"\xf9"
 _HAS_PALETTE, _INTERLACED = 0x80, 0x40
@@ -90,9 +90,7 @@ def decode(data: bytes, channels: int, context: Context) -> Array:
     for index, frame in enumerate(frames):
         context.poll()
         coding = frame.blocks, "gif", frame.code_size, frame.interlaced, -1
-        codes = np.asarray(
-            library("PIL.Image").frombytes("L", (frame.width, frame.height), *coding)
-        )
+        codes = np.asarray(pillow().frombytes("L", (frame.width, frame.height), *coding))
         images[index] = images[max(index - 1, 0)]
         window = images[index, frame.top :, frame.left :][: frame.height, : frame.width]
         codes = codes[: window.shape[0], : window.shape[1]]

@@ -16,7 +16,7 @@ from csm.errors import invalid, unimplemented
 from csm.ops.context import Context
 from csm.ops.image._chroma import smooth, ycc_to_rgb
 from csm.ops.image.formats.jpeg_header import Header, is_complete, read_header
-from csm.ops.image.formats.libraries import check_size, library
+from csm.ops.image.formats.libraries import check_size, library, pillow
 from csm.process.forking import delaying_fork
 
 _BLOCK = 8
@@ -124,7 +124,7 @@ def _read_planes(header: Header, options: Options, luma_only: bool) -> Array:
     try:
         if not (options.window or options.try_recover_truncated or is_complete(stream)):
             raise ValueError("it has no end marker")
-        image = library("PIL.Image").frombytes(mode, (width, height), stream, *arguments)
+        image = pillow().frombytes(mode, (width, height), stream, *arguments)
     except ValueError:
         if options.acceptable_fraction < 1:
             raise unimplemented("the JPEG is damaged, and acceptable_fraction is not 1") from None
@@ -156,10 +156,10 @@ def _smooth_chroma(planes: Array, stretches: list[tuple[int, int]], options: Opt
 
 
 def encode(pixels: Array, density_unit: str, **settings: object) -> bytes:
-    file, pillow = BytesIO(), library("PIL.Image")
+    file = BytesIO()
     with delaying_fork():
-        pillow.preinit()  # imports the plugins
-    pillow.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
+        pillow().preinit()  # imports the plugins
+    pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
         file, "JPEG", **settings
     )
     if density_unit == "cm":

@@ -21,6 +21,11 @@ def library(module: str) -> Any:
         raise unimplemented(f"this op needs {module}: run pip install 'csm[image]'") from None
 
 
+def pillow() -> Any:
+    library("PIL.ImageFile")  # which its decoders would import while a fork may be under way
+    return library("PIL.Image")
+
+
 def check_size(height: int, width: int, depth: int) -> None:
     if not 0 < height * width * depth < _MOST_BYTES:
         raise invalid(f"an image of {height} by {width} pixels is empty or too large")

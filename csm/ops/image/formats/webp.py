@@ -8,7 +8,7 @@ import numpy as np
 from csm.dtypes import Array
 from csm.errors import invalid
 from csm.ops.context import Context
-from csm.ops.image.formats.libraries import check_size, library
+from csm.ops.image.formats.libraries import check_size, library, pillow
 
 _CHUNK = struct.Struct("<4sI")
 _FIRST_CHUNK, _FLAGS = 12, 20
@@ -25,7 +25,7 @@ def decode(data: bytes, channels: int, context: Context) -> Array:
         stream = _without_metadata(data, is_extended)
     try:
         image = library("PIL.WebPImagePlugin").WebPImageFile(BytesIO(stream))
-    except library("PIL.Image").DecompressionBombError:  # at about the size of `check_size`
+    except pillow().DecompressionBombError:  # at about the size of `check_size`
         raise invalid("the WebP image is too large") from None
     mode = "RGBA" if flags & _ANIMATION_FLAG else image.mode
     if channels and (channels != len(mode) or (flags & _ANIMATION_FLAG and ~flags & _ALPHA_FLAG)):
