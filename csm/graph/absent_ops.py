@@ -1,7 +1,7 @@
 """The dtypes that a node gives when csm lacks its op. Such a node cannot run, but can be fed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from csm.dtypes import DType
@@ -40,8 +40,9 @@ def is_listed(op_name: str) -> bool:
     return _listed_outputs(op_name) is not None
 
 
-def output_dtypes(node: Message, graph_def: Message, op_defs: Iterable[Message]) -> list[DType]:
+def output_dtypes(node: Message, graph_def: Message, op_list: Message | None) -> list[DType]:
     """By the MetaGraph's definition of the op, or the list above, or else the node's readers."""
+    op_defs = () if op_list is None else op_list.op
     definition = next((each for each in op_defs if each.name == node.op), None)
     kinds = list(map(_kind, definition.output_arg)) if definition else _listed_outputs(node.op)
     if kinds is None:

@@ -24,16 +24,16 @@ _LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS = 21
 class NamedGraph:
     """A GraphDef's top-level graph, whose tensors are addressed as `node:port`.
 
-    `op_defs` are the definitions that came with the graph, which tell of ops that csm lacks.
+    `op_list` has the definitions that came with the graph, which tell of ops that csm lacks.
     """
 
     def __init__(
-        self, graph_def: Message, library: Library, op_defs: Sequence[Message] = ()
+        self, graph_def: Message, library: Library, op_list: Message | None = None
     ) -> None:
         self.graph, self.numbers = import_graph(graph_def)
         self._library = library
         self._graph_def = graph_def
-        self._op_defs = op_defs
+        self._op_list = op_list  # not its `op`: old protobufs crash on an empty one kept until exit
         self._producer = graph_def.versions.producer
         self._absent_dtypes: dict[int, list[DType]] = {}
         for number, node in enumerate(self.graph.nodes):
@@ -75,7 +75,7 @@ class NamedGraph:
 
         if number not in self._absent_dtypes:
             node = self.graph.nodes[number].proto
-            self._absent_dtypes[number] = output_dtypes(node, self._graph_def, self._op_defs)
+            self._absent_dtypes[number] = output_dtypes(node, self._graph_def, self._op_list)
         return self._absent_dtypes[number]
 
     def accepted(self, name: str) -> tuple[DType, Shape]:

@@ -70,8 +70,8 @@ class Loaded:
 
         parts = self.meta_graph, self.assets, self.engine, self.objects, self.state.variables
         overrides = partial(_overrides, *parts)
-        op_defs = self.meta_graph.meta_info_def.stripped_op_list.op
-        return Session(self.meta_graph.graph_def, self.engine, self.lifetime, overrides, op_defs)
+        op_list = self.meta_graph.meta_info_def.stripped_op_list
+        return Session(self.meta_graph.graph_def, self.engine, self.lifetime, overrides, op_list)
 
     @property
     def state_has_changed(self) -> bool:

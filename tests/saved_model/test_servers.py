@@ -73,6 +73,20 @@ def test_a_fork_while_other_threads_are_in_calls(models):
     assert [caller.result() for caller in callers] == [None, None]
 
 
+def test_a_model_may_outlive_protobuf_s_module(models):
+    """The hook keeps the script's globals until the very end of the interpreter's exit."""
+    script = """if True:
+        import csm, sys
+        from tests.graph.building import const, messages
+        sys.excepthook = lambda *error: print(error)
+        graph = csm.load_graph(messages.GraphDef(node=[const("a", 1)]))
+        graph.run(targets=["a"])
+        loaded = [csm.load(folder) for folder in sys.argv[1:]]
+    """
+    folders = [models / "arithmetic", models / "v1_text"]
+    subprocess.run([sys.executable, "-c", script, *folders], check=True)
+
+
 def test_no_call_imports_a_module_that_a_fork_could_leave_half_made():
     command = [sys.executable, "-m", "tests.saved_model.watching_imports"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == ""

@@ -50,7 +50,7 @@ class TF_Graph(Handle):
         self.operations: list[TF_Operation] = []
         self.by_name: dict[str, TF_Operation] = {}
         self.functions: dict[str, Message] = {}
-        self.op_defs: Sequence[Message] = ()
+        self.op_list: Message | None = None
         self._readers: dict[str, list[TF_Input]] = defaultdict(list)
         self._indexed = 0
 
@@ -63,7 +63,7 @@ class TF_Graph(Handle):
         with self.lock:
             self.check_empty()
             self.graph_def = meta_graph.graph_def
-            self.op_defs = meta_graph.meta_info_def.stripped_op_list.op
+            self.op_list = meta_graph.meta_info_def.stripped_op_list
             self._catch_up(self.graph_def.library.function)
 
     def check_empty(self) -> None:
@@ -157,7 +157,7 @@ class TF_Operation(Handle):
                 from csm.graph.absent_ops import output_dtypes
 
             return list(
-                map(int, output_dtypes(self.node, self.graph.graph_def, self.graph.op_defs))
+                map(int, output_dtypes(self.node, self.graph.graph_def, self.graph.op_list))
             )
         return self.types_of(self.op.signature.outputs)
 

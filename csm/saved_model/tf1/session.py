@@ -33,10 +33,10 @@ class Session:
         engine: Engine,
         lifetime: Lifetime,
         overrides: Callable[[NamedGraph], Mapping[str, object]] = lambda _: {},
-        op_defs: Sequence[Message] = (),
+        op_list: Message | None = None,
     ) -> None:
         self._graph_def = graph_def
-        self._op_defs = op_defs
+        self._op_list = op_list
         self._engine = engine
         self._lifetime = lifetime
         self._find_overrides = overrides
@@ -45,7 +45,7 @@ class Session:
 
     @cached_property
     def graph(self) -> NamedGraph:
-        return NamedGraph(self._graph_def, self._engine.library, self._op_defs)
+        return NamedGraph(self._graph_def, self._engine.library, self._op_list)
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
