@@ -47,8 +47,8 @@ test-cross: $(VENV)/.build-tools
 # The lowest releases have wheels only for the oldest Python.
 test-lowest: | $(BIN)/python
 	$(BIN)/pip install -q uv
-	$(call COPY_TO,build/lowest)
-	$(OLDEST_PYTHON) -m venv --clear build/lowest/.venv
+	rm -rf build/lowest && $(call COPY_TO,build/lowest)
+	$(OLDEST_PYTHON) -m venv build/lowest/.venv
 	$(BIN)/uv pip compile -q pyproject.toml --extra test --resolution lowest-direct \
 		--python build/lowest/.venv > build/lowest/versions.txt
 	cd build/lowest && .venv/bin/pip install -q -r versions.txt -e .
