@@ -1,4 +1,4 @@
-"""Signatures, functions, variables and `run`, as a caller meets them."""
+"""Signatures, functions and variables, as a caller meets them."""
 
 import numpy as np
 import pytest
@@ -6,16 +6,6 @@ import pytest
 import csm
 from csm.saved_model.conversion import to_tensor
 from tests.saved_model.helpers import ROWS, refused
-
-
-@pytest.fixture(scope="module")
-def traces(models):
-    return csm.load(models / "traces")
-
-
-@pytest.fixture
-def containers(models):
-    return csm.load(models / "containers")
 
 
 def test_a_signature_takes_keywords_or_one_dict(models):
@@ -143,33 +133,6 @@ def test_a_miss_lists_what_is_there(models, containers):
     assert containers.signatures.get("absent") is None
 
 
-def test_paths(containers):
-    assert containers.variable("layers.1.kernel").numpy() == 3
-    assert containers.variable(("layers", 1, "kernel")).numpy() == 3
-    assert containers.variable("encoder.parent.settings.rate").numpy() == 0.5
-    assert containers.variable(("settings", "v1.2")).numpy() == 12
-    assert containers.variable("settings.name").numpy() == "é".encode()
-    assert containers.variable("pair.1").numpy().dtype.name == "bfloat16"
-    assert containers.function("layers.1")(2) == 6
-    assert ("settings", "v1.2") in containers.variable_paths()
-    assert set(containers.function_paths()) == {
-        "encoder.encode",
-        "layers.1.__call__",
-        "weights",
-        "echo",
-    }
-
-
-def test_slots_are_restored(models):
-    model = csm.load(models / "trainable")
-    (key,) = [
-        k for k in csm.checkpoint.read(models / "trainable") if "kernel/.OPT" in k and "/m/" in k
-    ]
-    slot = model.variable("optimizer.m.kernel").numpy()
-    assert slot.any()
-    assert np.array_equal(slot, csm.checkpoint.read(models / "trainable")[key])
-
-
 def test_assigning_reaches_every_user_of_a_variable(containers):
     encode = containers.function("encoder.encode")
     assert encode(1).tolist() == [11, 22]
@@ -221,77 +184,6 @@ def test_two_models_share_nothing(models):
     first, second = csm.load(models / "v1_text"), csm.load(models / "v1_text")
     first.variable("slope").assign(9)
     assert second.variable("slope:0").numpy() == 0.5
-
-
-@pytest.mark.parametrize(
-    ("value", "trace"),
-    [
-        (np.zeros(2, np.float32), b"float32(2,)"),
-        (np.zeros(3, np.float32), b"float32(None,)"),
-        (np.zeros((), np.float32), b"float32<unknown>"),
-        (np.zeros(2, np.float64), b"float64(None,)"),
-        (np.zeros((1, 1), np.float64), b"float32<unknown>"),
-        (np.zeros(2, np.int64), b"int32(None,)"),
-    ],
-)
-def test_the_most_specific_trace_without_conversion_wins(traces, value, trace):
-    assert traces.function("which")(value) == trace
-
-
-def test_defaults_and_python_arguments(traces):
-    scale = traces.function("scale")
-    assert [scale([1]), scale([1], 3), scale(x=[1], training=True)] == [2, 3, 102]
-    with refused("INVALID_ARGUMENT", "no trace.*training=True"):
-        scale([1], 3, training=True)
-    with refused("INVALID_ARGUMENT", "'other' is unexpected"):
-        scale([1], other=1)
-    with refused("FAILED_PRECONDITION", "without being traced"):
-        traces.function("untraced")(1)
-
-
-def test_structures(traces):
-    result = traces.function("nested")({"b": [1, 5], "a": [10, 1]})
-    assert result["sum"].tolist() == [10, 14]
-    assert (result["more"][0].low, result["more"][0].high, result["more"][1]) == (1, 5, None)
-    with refused("INVALID_ARGUMENT", "'batch': item 'a': expected a sequence"):
-        traces.function("nested")({"b": [1], "a": [1]})
-
-
-def test_composites(traces):
-    sparse = traces.function("sparse")(csm.SparseTensor([[0, 1]], [4], [2, 3]))
-    assert isinstance(sparse, csm.SparseTensor)
-    assert [part.tolist() for part in sparse] == [[[0, 1]], [8], [2, 3]]
-    ragged = traces.function("ragged")(csm.RaggedTensor([1, 2, 3], ([0, 1, 3],)))
-    assert ragged.flat_values.tolist() == [2, 3, 4]
-    assert ragged.nested_row_splits[0].tolist() == [0, 1, 3]
-    with refused("INVALID_ARGUMENT", "csm.RaggedTensor"):
-        traces.function("ragged")([[1], [2, 3]])
-
-
-def test_run_feeds_fetches_and_targets(models):
-    model = csm.load(models / "v1_saver")
-    feeds = {"x:0": [[1, 2]]}
-    assert model.run(["y:0", "x"], feeds)[0] == 5.5
-    assert model.run(feeds=feeds, targets=["train"]) == []
-    assert model.signatures["serving_default"](x=[[1, 2]])["y"] == pytest.approx(-1.1)
-    with refused("NOT_FOUND", "no node 'z'"):
-        model.run("z:0")
-    with refused("INVALID_ARGUMENT", "must be fed"):
-        model.run("y:0")
-
-
-def test_run_shares_a_tf2_models_state(models):
-    model = csm.load(models / "counter")
-    add = model.loaded.meta_graph.signature_def["add"]
-    model.signatures["add"](n=2)
-    assert model.run(add.outputs["count"].name, {add.inputs["n"].name: 3}) == [5]
-    assert model.variable("count").numpy() == 5
-
-
-def test_run_finds_a_tf2_models_assets(models):
-    model = csm.load(models / "asset")
-    (output,) = model.loaded.meta_graph.signature_def["serving_default"].outputs.values()
-    assert model.run(output.name) == [b"TEST ASSET FILE CONTENTS\n"]
 
 
 def test_an_unsupported_op_fails_its_function_alone_and_before_any_effect(models):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.oracle.ops.text.test_strings import strings, words
 from tests.oracle.samples import COMPLEXES, FLOATS, SIGNED, random_shape, sample
-from tests.oracle.test_strings import strings, words
 
 
 def test_csv_syntax(ops, rng):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.oracle.test_image_files import chunk, picture, raw_png, saved
+from tests.oracle.ops.image.test_image_files import chunk, picture, raw_png, saved
 
 
 def spoilt(data, index=-1):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.oracle.test_strings import PIECES, strings, words
+from tests.oracle.ops.text.test_strings import PIECES, strings, words
 
 ERRORS = ("replace", "ignore", "strict")
 OUTPUTS = ("UTF-8", "UTF-16-BE", "UTF-32-BE")
