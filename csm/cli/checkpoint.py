@@ -14,7 +14,7 @@ from csm.dtypes import Array, format_shape
 from csm.errors import Error, invalid
 from csm.iterator_state import Reader, Record
 from csm.model_files.formats import is_archive
-from csm.model_files.reading import model_folder
+from csm.model_files.locating import model_folder
 from csm.writing.replacing import is_stream
 
 

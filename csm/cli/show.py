@@ -8,13 +8,12 @@ from csm.cli.loading import add_model_options, model_path
 from csm.cli.output import print_json, print_table, printable
 from csm.dtypes import format_shape
 from csm.errors import Error
-from csm.model_files.reading import choose_meta_graph, tags_of
+from csm.model_files.reading import asset_definitions, choose_meta_graph, tags_of
 from csm.proto.messages import Message
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, read_source
 from csm.saved_model.model import Model
 from csm.saved_model.specs import CompositeSpec, Spec, TensorSpec
-from csm.saved_model.tf1.graph_mode import asset_definitions
 
 Description = dict[str, Any]
 

@@ -2,9 +2,10 @@
 
 from csm.fingerprint.meta_graphs import MetaGraphDigests, digest_meta_graph
 from csm.fingerprint.programs import digest
-from csm.fingerprint.sources import asset_digests, asset_names, declared_assets, open_checkpoint
+from csm.fingerprint.sources import asset_digests, asset_names, open_checkpoint
 from csm.fingerprint.weights import Weights
-from csm.model_files.reading import graph_file, model_folder, read_saved_model, tags_of
+from csm.model_files.locating import graph_file, model_folder
+from csm.model_files.reading import asset_definitions, read_saved_model, tags_of
 from csm.ops.file_gate import AnyPath
 
 
@@ -14,7 +15,7 @@ class Contents:
     def __init__(self, path: AnyPath) -> None:
         folder = model_folder(path)
         meta_graphs = read_saved_model(graph_file(folder)).meta_graphs
-        self._declared = {file for each in meta_graphs for _, file in declared_assets(each)}
+        self._declared = {x.filename for each in meta_graphs for x in asset_definitions(each)}
         names = self._declared.union(asset_names(folder))
         found = {name: asset_digests(folder, name) for name in sorted(names)}
         self.assets = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from csm.fingerprint.programs import Body, Digests, Library, Outline, digest
 from csm.fingerprint.run_details import remove_run_details
-from csm.fingerprint.sources import ASSETS_COLLECTION, declared_assets
+from csm.model_files.reading import ASSETS_COLLECTION, asset_definitions
 from csm.proto.canonical import canonical_bytes
 from csm.proto.messages import Message
 
@@ -28,7 +28,7 @@ class MetaGraphDigests(NamedTuple):
 def digest_meta_graph(meta_graph: Message, assets: Mapping[str, str]) -> MetaGraphDigests:
     """`assets` gives the digest of each asset by file name. Strips `meta_graph` of its names."""
     library = Library(meta_graph.graph_def.library)
-    feeds = declared_assets(meta_graph)
+    feeds = [(asset.tensor_info.name, asset.filename) for asset in asset_definitions(meta_graph)]
     fed = {tensor.partition(":")[0] for tensor, _ in feeds}
     body = Body(meta_graph.graph_def.node, library.functions, fed=fed)
 

@@ -6,18 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from csm.checkpoint import Checkpoint
-from csm.model_files.reading import (
-    CHECKPOINT_PREFIX,
-    INDEX_NAME,
-    open_own_file,
-    own_file,
-    reporting_failures,
-)
-from csm.proto import messages
-from csm.proto.messages import Message
-from csm.proto.parsing import parse_binary
+from csm.model_files.locating import CHECKPOINT_PREFIX, INDEX_NAME, reporting_failures
+from csm.model_files.reading import open_own_file, own_file
 
-ASSETS_COLLECTION = "saved_model_assets"
 _CHUNK_BYTES = 1 << 20
 
 
@@ -27,15 +18,6 @@ def open_checkpoint(folder: Path) -> Checkpoint | None:
     return Checkpoint(
         folder / CHECKPOINT_PREFIX, gate=lambda file: own_file(folder, os.fspath(file))
     )
-
-
-def declared_assets(meta_graph: Message) -> list[tuple[str, str]]:
-    """For each asset, the tensor that is fed its path, and its name within assets/."""
-    assets = list(meta_graph.asset_file_def)
-    if not assets and ASSETS_COLLECTION in meta_graph.collection_def:
-        packed = meta_graph.collection_def[ASSETS_COLLECTION].any_list.value
-        assets = [parse_binary(messages.AssetFileDef, item.value, "an asset") for item in packed]
-    return [(asset.tensor_info.name, asset.filename) for asset in assets]
 
 
 def asset_names(folder: Path) -> list[str]:

@@ -10,13 +10,8 @@ from csm.model_files.fingerprint_pb import storage
 from csm.model_files.fingerprint_pb.hashes import compute_with
 from csm.model_files.fingerprint_pb.record import Fingerprint
 from csm.model_files.fingerprint_pb.rules import rules_of_producer
-from csm.model_files.reading import (
-    BINARY_NAME,
-    CHECKPOINT_PREFIX,
-    graph_file,
-    model_folder,
-    read_own_file,
-)
+from csm.model_files.locating import BINARY_NAME, CHECKPOINT_PREFIX, graph_file, model_folder
+from csm.model_files.reading import read_own_file
 from csm.native.hashes.farmhash import fingerprint64
 from csm.ops.file_gate import AnyPath
 

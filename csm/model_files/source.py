@@ -12,14 +12,8 @@ from csm.dtypes import Array, DType
 from csm.errors import Error, failed_precondition
 from csm.model_files.budget import Budget
 from csm.model_files.formats import refuse_lfs_pointer
-from csm.model_files.reading import (
-    TEXT_NAME,
-    Stamp,
-    graph_file,
-    is_own_file,
-    stamp,
-    view_saved_model,
-)
+from csm.model_files.locating import TEXT_NAME, Stamp, graph_file, stamp
+from csm.model_files.reading import is_own_file, view_saved_model
 from csm.native.hashes.farmhash import fingerprint64
 from csm.ops.file_gate import real_path
 from csm.process.forking import cached_property

@@ -14,7 +14,7 @@ from csm.checkpoint.index import index_path
 from csm.dtypes import Array, box
 from csm.errors import Code, Error, failed_precondition
 from csm.graph.importing import Library, Tensor
-from csm.model_files import reading
+from csm.model_files import locating, reading
 from csm.model_files.budget import Budget
 from csm.model_files.formats import refuse_lfs_pointer
 from csm.model_files.source import HUB_MARKER, Source
@@ -56,7 +56,7 @@ class Loaded:
         self.restored_keys: set[str] = set()
         self._budget = source.budget if source else Budget()
         self._edits_when_loaded = 0
-        definitions = graph_mode.asset_definitions(meta_graph)
+        definitions = reading.asset_definitions(meta_graph)
         self.assets = [source.folder / "assets" / x.filename for x in definitions] if source else []
         if source and meta_graph.object_graph_def.nodes:
             self.objects = Objects(
@@ -196,7 +196,7 @@ class Loaded:
         self.restored_keys = set(saver.restored_keys(graph).values())
 
     def _open(self, source: Source) -> Checkpoint:
-        environment, prefix = self.engine.environment, source.folder / reading.CHECKPOINT_PREFIX
+        environment, prefix = self.engine.environment, source.folder / locating.CHECKPOINT_PREFIX
         gate = partial(_gate, source.folder, environment.files)
         source.note_index(index_path(str(prefix)), gate)
         threads, mmap = environment.pool.threads, self.engine.options.mmap
@@ -215,8 +215,8 @@ class Loaded:
 
 def load_model(path: AnyPath, tags: str | Iterable[str] | None, options: Options) -> Loaded:
     check_options(options)
-    budget, location = Budget(options.timeout, options.memory_limit), reading.locate(path)
-    with reading.opened(location, budget) as folder, Limits(options.timeout, options.memory_limit):
+    budget, location = Budget(options.timeout, options.memory_limit), locating.locate(path)
+    with locating.opened(location, budget) as folder, Limits(options.timeout, options.memory_limit):
         source = Source(location, folder, budget)
         meta_graph = reading.choose_meta_graph(source.saved_model, tags)
         if graph_mode.lacks_saver(meta_graph) and _should_have_weights(folder):
@@ -231,14 +231,14 @@ def load_model(path: AnyPath, tags: str | Iterable[str] | None, options: Options
 
 def read_source(path: AnyPath) -> Source:
     """A model's graph alone, for describing it."""
-    budget, location = Budget(), reading.locate(path)
-    with reading.opened(location, budget) as folder:
+    budget, location = Budget(), locating.locate(path)
+    with locating.opened(location, budget) as folder:
         return Source(location, folder, budget)
 
 
 def _should_have_weights(folder: Path) -> bool:
     """Without a Saver or a checkpoint, a model may be one that initialises its own variables."""
-    index = index_path(str(folder / reading.CHECKPOINT_PREFIX))
+    index = index_path(str(folder / locating.CHECKPOINT_PREFIX))
     return os.path.lexists(index) or os.path.lexists(folder / HUB_MARKER)
 
 
@@ -256,7 +256,7 @@ def _overrides(
 ) -> dict[str, object]:
     """The graph holds the paths that its assets had when it was exported."""
     paths: dict[Tensor, Array] = {}
-    for definition, file in zip(graph_mode.asset_definitions(meta_graph), assets, strict=False):
+    for definition, file in zip(reading.asset_definitions(meta_graph), assets, strict=False):
         with suppress(Error):  # the tensor was pruned from this MetaGraph
             paths[graph.tensor(definition.tensor_info.name)] = box(os.fsencode(file))
     overrides: dict[Tensor, object] = dict(paths)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from csm.errors import failed_precondition
-from csm.model_files.reading import graph_file, holds_model, tags_of
+from csm.model_files.locating import graph_file, holds_model
+from csm.model_files.reading import tags_of
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, load_model
 

@@ -12,7 +12,8 @@ from csm.model_files.fingerprint_pb.rules import (
     Rules,
     rules_of_release,
 )
-from csm.model_files.reading import BINARY_NAME, INDEX_NAME, model_folder, read_own_file
+from csm.model_files.locating import BINARY_NAME, INDEX_NAME, model_folder
+from csm.model_files.reading import read_own_file
 from csm.native.hashes.farmhash import fingerprint64, fingerprint_cat64
 from csm.ops.file_gate import AnyPath
 from csm.proto import messages

@@ -3,18 +3,17 @@
 import os
 from pathlib import Path
 
-from csm.errors import from_exception, invalid, not_found
+from csm.errors import invalid, not_found
 from csm.model_files.fingerprint_pb.hashes import compute
 from csm.model_files.fingerprint_pb.record import Fingerprint
-from csm.model_files.reading import (
+from csm.model_files.locating import (
     graph_file,
     holds_model,
-    is_in_cache,
     locate,
     model_folder,
-    own_file,
-    read_own_file,
+    reporting_failures,
 )
+from csm.model_files.reading import is_in_cache, own_file, read_own_file
 from csm.ops.file_gate import AnyPath, real_path
 from csm.proto import messages
 from csm.proto.parsing import parse_binary
@@ -40,10 +39,8 @@ def write(path: AnyPath, tf_version: str | None = None) -> Fingerprint:
     if not folder.is_dir():
         raise invalid(f"{folder} is an archive; unpack it to write a fingerprint into it")
     fingerprint = compute(graph_file(folder), tf_version)
-    try:
+    with reporting_failures():
         store(fingerprint, place_in(folder), graph_file(folder))
-    except OSError as cause:
-        raise from_exception(cause) from None
     return fingerprint
 
 

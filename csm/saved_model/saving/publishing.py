@@ -27,15 +27,8 @@ from csm.errors import Code, Error, failed_precondition
 from csm.model_files.fingerprint_pb.hashes import compute
 from csm.model_files.fingerprint_pb.storage import FILE_NAME as FINGERPRINT_NAME
 from csm.model_files.fingerprint_pb.storage import place_in, store
-from csm.model_files.reading import (
-    CHECKPOINT_PREFIX,
-    GRAPH_NAMES,
-    graph_file,
-    holds_model,
-    is_in_cache,
-    is_own_file,
-    stamp,
-)
+from csm.model_files.locating import CHECKPOINT_PREFIX, GRAPH_NAMES, graph_file, holds_model, stamp
+from csm.model_files.reading import is_in_cache, is_own_file
 from csm.writing.access import copy_access, creating
 from csm.writing.scratch import Scratch, is_scratch, reclaim
 

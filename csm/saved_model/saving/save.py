@@ -11,23 +11,21 @@ from csm.checkpoint.index import ungated
 from csm.checkpoint.staging import SHARD_ENDING
 from csm.checkpoint.writer import write_parts
 from csm.errors import Error, failed_precondition, from_exception, invalid
-from csm.model_files.reading import (
+from csm.model_files.locating import (
     BINARY_NAME,
     CHECKPOINT_PREFIX,
     TEXT_NAME,
-    editable,
     graph_file,
     holds_model,
-    read_saved_model,
     versions_in,
 )
+from csm.model_files.reading import asset_definitions, editable, read_saved_model
 from csm.model_files.source import HUB_MARKER, KERAS_METADATA, Source
 from csm.ops.file_gate import AnyPath, FileGate, real_path
 from csm.proto.messages import Message
 from csm.saved_model.loading import Loaded
 from csm.saved_model.saving.publishing import Draft
 from csm.saved_model.saving.snapshot import current_parts
-from csm.saved_model.tf1.graph_mode import asset_definitions
 
 
 def save(loaded: Loaded, folder: AnyPath) -> None:

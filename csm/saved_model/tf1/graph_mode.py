@@ -1,6 +1,4 @@
-"""What a MetaGraph says in terms of its top-level graph: its assets, set-up and signatures."""
-
-from functools import partial
+"""What a MetaGraph says in terms of its top-level graph: its variables, set-up and signatures."""
 
 from csm.dtypes import DType
 from csm.errors import failed_precondition, invalid
@@ -19,13 +17,6 @@ def collection(meta_graph: Message, name: str, kind: str) -> list[Message]:
     if name not in meta_graph.collection_def:
         return []
     return list(getattr(meta_graph.collection_def[name], kind).value)
-
-
-def asset_definitions(meta_graph: Message) -> list[Message]:
-    """Older exporters list them in a collection."""
-    parse = partial(view_of, "AssetFileDef", source="an asset's definition")
-    packed = collection(meta_graph, "saved_model_assets", "any_list")
-    return meta_graph.asset_file_def[:] or [parse(item.value) for item in packed]
 
 
 def variable_definitions(meta_graph: Message, name: str) -> dict[str, Message]:
