@@ -19,12 +19,18 @@ demo: build
 test: build
 	$(BIN)/python -m pytest -q
 
+# A stub may leave out what no Python module uses, since mypy refuses any use of it.
+COMPILED_MODULES = $(subst /,.,$(basename $(shell find csm -name '*.pyi')))
+
 lint: build
-	$(BIN)/pip install -q cython-lint mypy ruff types-protobuf
+	$(BIN)/pip install -q cython-lint import-linter mypy ruff types-protobuf
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $$(find csm -name '*.pyx' -o -name '*.pxd')
 	$(BIN)/mypy
+	$(BIN)/python tests/layers.py
+	$(BIN)/stubtest --concise --mypy-config-file pyproject.toml --allowlist tests/stubtest_allowlist.txt \
+		--ignore-missing-stub --ignore-disjoint-bases $(COMPILED_MODULES)
 
 # TensorFlow gets an environment of its own, so that nothing else can come to depend on it.
 test-oracle: build $(ORACLE)/.ready

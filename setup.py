@@ -75,12 +75,13 @@ options = {
     "define_macros": [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
     "extra_compile_args": ["-O2", "-g0"],
 }
-# Without `binding` a module imports faster, but `help` cannot show its functions' arguments.
+# Without `binding` a module imports faster. `help` and stubtest then read embedded signatures.
+directives = {"binding": False, "embedsignature": True, "embedsignature.format": "clinic"}
 # No `nthreads`: under pip this file is not a module, so its functions cannot go to workers.
 extensions = cythonize(
     [Extension("*", ["csm/**/*.pyx"], **options)],
     build_dir="build/cython",
-    compiler_directives={"language_level": 3, "binding": False},
+    compiler_directives={"language_level": 3, **directives},
     create_extension=with_patterns_expanded,
 )
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildWithSchema})

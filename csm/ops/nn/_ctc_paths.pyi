@@ -1,7 +1,10 @@
+from typing import final
+
 from csm.dtypes import Array
 
 def forward(scores: Array, states: Array, merge_repeated: bool) -> Array: ...
 
+@final
 class Beam:
     def __init__(self, width: int) -> None: ...
     def step(self, scores: Array) -> None: ...

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from csm.dtypes import Array
 
@@ -8,14 +9,15 @@ def split_at(strings: Array, separator: bytes, most: int) -> tuple[Array, Array]
 def sparse_layout(row_splits: Array) -> tuple[Array, Array]: ...
 def checked_splits(row_splits: Array) -> Array: ...
 
+@final
 class NGrams:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         strings: tuple[bytes, ...],
         widths: tuple[int, ...],
         pad_width: int,
         keeps_short_rows: bool,
-    ) -> None: ...
+    ) -> NGrams: ...
     def build(
         self, tokens: Array, row_splits: Array, reserve: Callable[[int], None]
     ) -> tuple[Array, Array]: ...
