@@ -8,7 +8,8 @@ from csm.cli.output import print_json, print_table, printable, progress
 from csm.model_files.reading import choose_meta_graph, tags_of
 from csm.runtime.engine import Options
 from csm.saved_model.loading import Loaded, read_source
-from csm.saved_model.support import Assessor, Verdict
+from csm.saved_model.support import Assessor
+from csm.saved_model.survey import Verdict
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -52,6 +53,8 @@ def _fields(verdict: Verdict) -> dict[str, Any]:
         "ok": verdict.problem is None,
         "problem": verdict.problem,
         "missing_ops": sorted(verdict.missing),
+        "unsupported": sorted(verdict.unsupported),
+        "missing_extras": sorted(verdict.extras),
         "reads_files": sorted(verdict.reads),
         "writes_files": sorted(verdict.writes),
     }
@@ -73,10 +76,11 @@ def _print(*groups: dict[str, Verdict]) -> None:
 def _notes(verdict: Verdict) -> str:
     sets = {
         "missing": verdict.missing,
+        "unsupported": verdict.unsupported,
+        "install": frozenset(f"csm[{name}]" for name in verdict.extras),
         "reads files": verdict.reads,
         "writes files": verdict.writes,
     }
     notes = [f"{label}: {', '.join(sorted(ops))}" for label, ops in sets.items() if ops]
-    return "; ".join(
-        [verdict.problem, *notes] if verdict.problem and not verdict.missing else notes
-    )
+    is_explained = verdict.missing or verdict.unsupported or verdict.extras
+    return "; ".join([verdict.problem, *notes] if verdict.problem and not is_explained else notes)

@@ -54,6 +54,16 @@ class NamedGraph:
             raise Error(Code.OUT_OF_RANGE, f"{name!r} is past the {count} outputs of its node")
         return number, port
 
+    def _fetched(self, name: str) -> Tensor:
+        """An op that csm lacks is left for the compiler to refuse, and `csm check` to list."""
+        node_name, port = split_tensor_name(name)
+        try:
+            return self.tensor(name)
+        except Error as error:
+            if error.code is not Code.UNIMPLEMENTED:
+                raise
+        return self.node(node_name), port
+
     def output_dtypes(self, number: int) -> list[DType]:
         node = self.graph.nodes[number]
         if function := self._library.definitions.get(node.op):
@@ -90,7 +100,7 @@ class NamedGraph:
     def cut(self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str]) -> Graph:
         """The function from `feeds` to `fetches` whose effects are the nodes `targets`."""
         graph = self.graph.copy()
-        graph.results = [self.tensor(name) for name in fetches]
+        graph.results = [self._fetched(name) for name in fetches]
         graph.effects = [self.node(split_tensor_name(name)[0]) for name in targets]
         fed: dict[Tensor, Tensor] = {}
         placeholders = {}

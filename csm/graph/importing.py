@@ -104,7 +104,7 @@ class Library:
             for arg in op.signature.outputs:
                 if arg.name == name:
                     return port
-                port += len(arg.dtypes(op.complete(node.attrs))) if arg.is_list else 1
+                port += len(arg.dtypes(op.with_defaults(node.attrs))) if arg.is_list else 1
         else:
             return port  # whatever needs this node is refused, by the op's name
         raise invalid(f"{node.op} node {node.name!r} has no output {name!r}")

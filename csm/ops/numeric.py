@@ -1,19 +1,17 @@
 """What the numeric families share: which dtypes an op takes, and the precision that it works in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
-from csm.errors import unimplemented
 from csm.ops.facts import broadcast, common_shape, same_shape, unchanged
 from csm.ops.registry import op
 from csm.ops.shortcuts import Fast
 
 Function = Callable[..., Any]
-DTypes = tuple[DType, ...]
 
 # Sets of NumPy's dtype kinds. To NumPy, bfloat16 is of kind "V".
 INTEGER = "iu"
@@ -22,16 +20,15 @@ COMPLEX = "c"
 REAL = INTEGER + FLOAT
 INEXACT = FLOAT + COMPLEX
 NUMBER = REAL + COMPLEX
+WORDS = (DType.int32, DType.int64, DType.uint32, DType.uint64, DType.qint32)
+# Those that can be read from text.
+READABLE = (*WORDS, DType.float32, DType.float64)
+# Anything but resources and variants.
+DATA = tuple(dtype for dtype in DType if dtype not in (DType.resource, DType.variant))
 
 
-def require(x: Array, kinds: str) -> None:
-    if x.dtype.kind not in kinds:
-        raise unimplemented(f"this op does not support dtype {DType.from_numpy(x.dtype)}")
-
-
-def widened(x: Array, kinds: str = NUMBER) -> Array:
-    """`x`, which must be of one of `kinds`, in float32 if it is a narrower float."""
-    require(x, kinds)
+def widened(x: Array) -> Array:
+    """`x`, in float32 if it is a narrower float."""
     return x.astype(np.float32) if x.itemsize < 4 and x.dtype.kind in FLOAT else x
 
 
@@ -57,7 +54,11 @@ def truncated_quotient(x: Any, y: Any) -> Any:
 
 
 def elementwise(
-    notation: str, kinds: str, function: Function, shape: Callable[..., Shape], bare: DTypes = ()
+    notation: str,
+    kinds: str,
+    function: Function,
+    shape: Callable[..., Shape],
+    bare: Container[DType] = (),
 ) -> None:
     """Register `function` of operands of one dtype. The result has that dtype too.
 
@@ -67,15 +68,15 @@ def elementwise(
     def kernel(*operands: Array) -> Any:
         if shape is same_shape:
             common_shape(*[x.shape for x in operands])
-        result = function(*[widened(x, kinds) for x in operands])
+        result = function(*[widened(x) for x in operands])
         return np.asarray(result, operands[0].dtype)
 
-    op(notation, shape=shape, fast=Fast(function, T=bare))(kernel)
+    op(notation, shape=shape, dtypes=kinds, fast=Fast(function, T=bare))(kernel)
 
 
-def unary(name: str, kinds: str, function: Function, bare: DTypes = ()) -> None:
+def unary(name: str, kinds: str, function: Function, bare: Container[DType] = ()) -> None:
     elementwise(f"{name}(x: T) -> y: T", kinds, function, unchanged, bare)
 
 
-def binary(name: str, kinds: str, function: Function, bare: DTypes = ()) -> None:
+def binary(name: str, kinds: str, function: Function, bare: Container[DType] = ()) -> None:
     elementwise(f"{name}(x: T, y: T) -> z: T", kinds, function, broadcast, bare)

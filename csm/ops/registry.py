@@ -17,6 +17,11 @@ shapes, attributes or constant values that it is shown.
 `traits` explains `effect`, `cost` and `role`. `files` says how the op uses the file gate. `ignores`
 gives the default (`...` for none) of each attribute that cannot change the result.
 
+What csm cannot honour is refused before anything runs, so a kernel raises UNIMPLEMENTED only for
+what depends on its inputs' values or shapes. `dtypes` are those that `T` may be, or a dict of them
+by attribute. `check` takes the attributes, and raises UNIMPLEMENTED for values that csm lacks;
+malformed ones are left for the kernel to report. `extra` names the libraries that the op needs.
+
 `fast` names a shortcut in the family's `_shortcuts.pyx`, for an op whose kernel spends far longer
 on checks than on work. It gives the kernel's answer, or declines (by returning None or raising) and
 leaves the case, with its errors, to the kernel. A kernel that is a bare ufunc is its own shortcut.
@@ -34,18 +39,20 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape, box
-from csm.errors import invalid, unimplemented
+from csm.errors import Code, Error, invalid, unimplemented
 from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.shortcuts import Fast, compiled
 from csm.ops.signature import Argument, Signature
-from csm.ops.traits import Cost, Effect, Role
+from csm.ops.traits import Cost, Effect, Extra, Role
 from csm.process.forking import cached_property, delaying_fork
 from csm.proto.attrs import Attrs
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 BoundKernel = Callable[[Context, Sequence[Array]], list[Array]]
+# NumPy's letters for kinds of dtype (see `numeric`), or the dtypes themselves.
+DTypes = str | tuple[DType, ...]
 
 # No BLAS shares the work on fewer elements among threads.
 _FEWEST_FOR_BLAS_THREADS = 512
@@ -69,6 +76,9 @@ class Op:
         ignores: Mapping[str, Any] | None = None,
         uses_blas: bool = False,
         fast: Fast | str | None = None,
+        dtypes: DTypes | dict[str, DTypes] | None = None,
+        check: Callable[[Attrs], object] | None = None,
+        extra: Extra | None = None,
     ) -> None:
         self.name = notation.partition("(")[0]
         self.notation = notation
@@ -81,6 +91,9 @@ class Op:
         self.ignored_attrs = ignores or {}
         self.uses_blas = uses_blas
         self._fast = Fast(fast) if isinstance(fast, str) else fast
+        self._dtypes = dtypes if isinstance(dtypes, dict) else {"T": dtypes} if dtypes else {}
+        self._check = check
+        self.extra = extra
 
     def __call__(self, kernel: Kernel) -> Kernel:
         assert self.name not in _OPS, f"{self.name} is registered twice"
@@ -106,13 +119,37 @@ class Op:
         return frozenset(names - {"context", "site"})
 
     def complete(self, attrs: Attrs) -> Attrs:
-        """`attrs` with the defaults filled in. Refuses any that the op would not honour."""
+        """`attrs` with the defaults filled in. Refuses a node that csm cannot honour."""
+        attrs = self.with_defaults(attrs)
+        if reasons := self.refusals(attrs):
+            raise unimplemented(reasons[0])
+        if self.extra and not self.extra.is_installed():
+            raise unimplemented(self.extra.advice)
+        return attrs
+
+    def with_defaults(self, attrs: Attrs) -> Attrs:
+        """For a node that is only described, and may never run."""
         attrs = self.defaults | attrs
-        if attrs.keys() != self.attr_names:
-            if unknown := attrs.keys() - self.attr_names:
-                raise unimplemented(f"attribute {min(unknown)!r} of {self.name} is not supported")
+        if not attrs.keys() >= self.attr_names:
             raise invalid(f"attribute {min(self.attr_names - attrs.keys())!r} is missing")
         return attrs
+
+    def refusals(self, attrs: Attrs) -> list[str]:
+        """Each attribute, dtype and value that csm lacks, among attributes with their defaults."""
+        unknown = sorted(attrs.keys() - self.attr_names)
+        reasons = [f"attribute {name!r} of {self.name} is not supported" for name in unknown]
+        for name, allowed in self._dtypes.items():
+            for dtype in attrs[name] if type(attrs[name]) is tuple else [attrs[name]]:
+                if isinstance(dtype, DType) and not _is_among(dtype, allowed):
+                    reasons.append(f"dtype {dtype} is not supported as {name} of {self.name}")
+        if self._check:
+            try:
+                self._check(attrs)
+            except Error as error:
+                reasons += [error.message] if error.code is Code.UNIMPLEMENTED else []
+            except (TypeError, AttributeError):
+                pass  # an attribute of the wrong kind, which is for others to report
+        return reasons
 
     def input_dtypes(self, attrs: Attrs) -> list[DType]:
         return [dtype for arg in self.signature.inputs for dtype in arg.dtypes(attrs)]
@@ -229,6 +266,10 @@ def _homes() -> dict[str, str]:
 def _keywords(function: Callable[..., Any]) -> tuple[str, ...]:
     code = getattr(function, "__code__", None)  # a bare ufunc has none
     return code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
+
+
+def _is_among(dtype: DType, allowed: DTypes) -> bool:
+    return dtype.numpy.kind in allowed if isinstance(allowed, str) else dtype in allowed
 
 
 def _within_threads(run: BoundKernel, context: Context, inputs: Sequence[Array]) -> list[Array]:

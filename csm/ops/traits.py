@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from csm.process.forking import delaying_fork
+
 
 class Effect(Enum):
     """What an op does besides computing its outputs from the values of its inputs."""
@@ -43,3 +45,18 @@ class Role(Enum):
     IDENTITY = auto()
     # It gives the handle of a variable.
     VARIABLE = auto()
+
+
+class Extra:
+    """An optional part of the install, `csm[name]`, and those of its modules that an op needs."""
+
+    def __init__(self, name: str, *modules: str) -> None:
+        self.name, self._modules = name, modules
+        self.advice = f"this op needs {' and '.join(modules)}: run pip install 'csm[{name}]'"
+
+    def is_installed(self) -> bool:
+        """None of the modules is imported for this."""
+        with delaying_fork():
+            from importlib.util import find_spec
+
+        return all(map(find_spec, self._modules))

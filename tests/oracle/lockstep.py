@@ -59,6 +59,8 @@ class Known:
 
 
 class Context:
+    threads = 1
+
     def __init__(self, folder):
         self.resources = ResourceStore()
         self.files = FileGate([folder], [folder])
@@ -118,7 +120,7 @@ class Lockstep:
     def _ours(self, op, inputs, attrs):
         try:
             with np.errstate(all="ignore"):
-                return op.bind(attrs, Site(op.name))(self.context, inputs)
+                return op.bind(op.complete(attrs), Site(op.name))(self.context, inputs)
         except (Error, ValueError, IndexError, OverflowError, MemoryError, OSError) as cause:
             return from_exception(cause)
 
@@ -188,7 +190,7 @@ def split_arguments(op, arguments):
             attrs[arg.type_attr] = tensors[0][1]
     kinds = {attr.name: attr.type for attr in their_definition(op.name).attr}
     attrs |= {name: to_attr(value, kinds[name]) for name, value in rest.items()}
-    return inputs, op.complete(attrs)
+    return inputs, op.with_defaults(attrs)
 
 
 def to_ours(value):

@@ -85,7 +85,7 @@ def implied_attrs(op: Op, given: Attrs, dtypes: Sequence[DType], lists: Sequence
         position += count
     if position != len(dtypes):
         raise invalid(f"it takes {position} inputs, not {len(dtypes)}")
-    if list(dtypes) != (wanted := op.input_dtypes(op.complete(attrs))):
+    if list(dtypes) != (wanted := op.input_dtypes(op.with_defaults(attrs))):
         spelled = [", ".join(map(str, each)) for each in (wanted, dtypes)]
         raise invalid("expected inputs of the dtypes ({}), not ({})".format(*spelled))
     return {name: value for name, value in attrs.items() if name not in given}

@@ -20,6 +20,7 @@ from csm.ops.operands import (
     with_rank,
 )
 from csm.ops.registry import op
+from csm.proto.attrs import Attrs
 
 
 def _times(size: int | None, factor: int, extra: int = 0) -> int | None:
@@ -130,9 +131,12 @@ def batch_to_image(x: Array, crops: Array, *, block_size: int) -> Array:
     return batch_to_space(x, _square_blocks(x, block_size), crops)
 
 
+def _check_format(attrs: Attrs) -> None:
+    if attrs["data_format"] not in ("NHWC", "NCHW"):
+        raise unimplemented(f"data_format {attrs['data_format']!r} is not supported")
+
+
 def _image_sizes(x: Operand, block_size: int, data_format: str) -> tuple[int | None, ...]:
-    if data_format not in ("NHWC", "NCHW"):
-        raise unimplemented(f"data_format {data_format} is not supported")
     if block_size < 2:
         raise invalid(f"block_size must be at least 2, not {block_size}")
     batch, spatial, depth = split_axes(with_rank(x.shape, 4, "input"), data_format)
@@ -145,7 +149,7 @@ def _deepened_shape(x: Operand, *, block_size: int, data_format: str) -> Shape:
     return join_axes(batch, spatial, _times(depth, block_size**2), data_format)
 
 
-@op("SpaceToDepth(input: T) -> output: T", shape=_deepened_shape)
+@op("SpaceToDepth(input: T) -> output: T", shape=_deepened_shape, check=_check_format)
 def space_to_depth(x: Array, *, block_size: int, data_format: str = "NHWC") -> Array:
     shape = known(_deepened_shape(x, block_size=block_size, data_format=data_format))
     batch, (height, width), depth = split_axes(shape, data_format)
@@ -160,7 +164,7 @@ def _widened_shape(x: Operand, *, block_size: int, data_format: str) -> Shape:
     return join_axes(batch, spatial, _divided(depth, block_size**2, "the depth"), data_format)
 
 
-@op("DepthToSpace(input: T) -> output: T", shape=_widened_shape)
+@op("DepthToSpace(input: T) -> output: T", shape=_widened_shape, check=_check_format)
 def depth_to_space(x: Array, *, block_size: int, data_format: str = "NHWC") -> Array:
     shape = known(_widened_shape(x, block_size=block_size, data_format=data_format))
     batch, spatial, depth = split_axes(shape, data_format)

@@ -20,6 +20,11 @@ from csm.ops.traits import Effect
 Combine: TypeAlias = Callable[[Array, Array, Array], None]
 
 
+def _subtract_at(target: Array, positions: Array, terms: Array) -> None:
+    subtract: np.ufunc = np.logical_xor if target.dtype.kind == "b" else np.subtract
+    subtract.at(target, positions, terms)
+
+
 def _divide_at(target: Array, positions: Array, divisors: Array) -> None:
     if target.dtype.kind not in "iu":
         np.divide.at(target, positions, divisors)
@@ -37,7 +42,7 @@ def _divide_at(target: Array, positions: Array, divisors: Array) -> None:
 COMBINERS: dict[str, Combine | None] = {
     "Update": None,
     "Add": np.add.at,
-    "Sub": np.subtract.at,
+    "Sub": _subtract_at,
     "Min": np.minimum.at,
     "Max": np.maximum.at,
     "Mul": np.multiply.at,

@@ -8,6 +8,7 @@ from csm.ops.context import Context
 from csm.ops.fused.elementwise import activate, prelu
 from csm.ops.nn.channel_order import is_channels_first
 from csm.ops.registry import op
+from csm.proto.attrs import Attrs
 
 _OPERAND_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4, "Add": 1, "Mul": 1, "Prelu": 1}
 _CONST_HINT = {"is_filter_const": False}
@@ -82,11 +83,16 @@ def fused_batch_matmul(
 
 
 _CONV_2D = "(input: T, filter: T, args: *TArgs, host_args: num_host_args*float32) -> output: T"
-_CONV_2D_HINTS = {"num_args": ..., "num_host_args": 0, **_CUDNN}
+_CONV_2D_HINTS = {"num_args": ..., "num_host_args": 0, "filter_format": "HWIO", **_CUDNN}
 
 
-@op("_FusedConv2D" + _CONV_2D, ignores=_CONV_2D_HINTS)
-@op("_MklNativeFusedConv2D" + _CONV_2D, ignores=_CONV_2D_HINTS | _CONST_HINT)
+def _check_for_cpu(attrs: Attrs) -> None:
+    if attrs["num_host_args"] or attrs["filter_format"] != "HWIO":
+        raise unimplemented("host_args, and a filter_format other than HWIO, are only for GPUs")
+
+
+@op("_FusedConv2D" + _CONV_2D, check=_check_for_cpu, ignores=_CONV_2D_HINTS)
+@op("_MklNativeFusedConv2D" + _CONV_2D, check=_check_for_cpu, ignores=_CONV_2D_HINTS | _CONST_HINT)
 def fused_conv2d(
     x: Operand,
     filter: Operand,
@@ -97,14 +103,11 @@ def fused_conv2d(
     padding: str,
     explicit_paddings: tuple[int, ...] = (),
     data_format: str = "NHWC",
-    filter_format: str = "HWIO",
     dilations: tuple[int, ...] = (1, 1, 1, 1),
     fused_ops: tuple[str, ...] = (),
     epsilon: float = 1e-4,
     leakyrelu_alpha: float = 0.2,
 ) -> Operand:
-    if host_operands or filter_format != "HWIO":
-        raise unimplemented("host_args, and a filter_format other than HWIO, are only for GPUs")
     window = {"strides": strides, "dilations": dilations, "explicit_paddings": explicit_paddings}
     y = apply("Conv2D", x, filter, padding=padding, data_format=data_format, **window)
     return _finish(y, operands, fused_ops, epsilon, leakyrelu_alpha, data_format)

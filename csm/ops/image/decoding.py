@@ -9,6 +9,7 @@ from csm.ops.image.formats import bmp, gif, jpeg, png, webp
 from csm.ops.image.formats.libraries import reporting_damage
 from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.ops.traits import Extra
 
 _SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": png.SIGNATURE, "GIF": b"GIF8", "BMP": b"BM"}
 _JPEG_XL_SIGNATURES = (b"\xff\x0a", b"\0\0\0\x0cJXL ")
@@ -71,8 +72,11 @@ def _converted(pixels: Array, dtype: DType) -> Array:
     return pixels.astype(np.uint16) * 257
 
 
-@op("DecodeJpeg(contents: string) -> image: uint8")
-@op("DecodeAndCropJpeg(contents: string, crop_window: int32) -> image: uint8")
+@op("DecodeJpeg(contents: string) -> image: uint8", extra=Extra("image", "simplejpeg"))
+@op(
+    "DecodeAndCropJpeg(contents: string, crop_window: int32) -> image: uint8",
+    extra=Extra("image", "simplejpeg"),
+)
 def decode_jpeg(
     contents: Array,
     window: Array | None = None,
@@ -96,14 +100,14 @@ def decode_jpeg(
     return _converted(_still(pixels, contents), DType.uint8)
 
 
-@op("DecodePng(contents: string) -> image: dtype=uint8")
+@op("DecodePng(contents: string) -> image: dtype=uint8", extra=Extra("image", "imagecodecs"))
 def decode_png(contents: Array, *, channels: int = 0, dtype: DType, context: Context) -> Array:
     return _converted(
         _still(_decode(contents, _INTERCHANGEABLE, channels, context), contents), dtype
     )
 
 
-@op("DecodeGif(contents: string) -> image: uint8")
+@op("DecodeGif(contents: string) -> image: uint8", extra=Extra("image", "PIL"))
 def decode_gif(contents: Array, *, context: Context) -> Array:
     pixels = _converted(_decode(contents, _INTERCHANGEABLE, 3, context), DType.uint8)
     return pixels if pixels.ndim == 4 else pixels[None]
@@ -114,13 +118,20 @@ def decode_bmp(contents: Array, *, channels: int = 0, context: Context) -> Array
     return _decode(contents, ("BMP", "WebP"), channels, context)
 
 
-@op("DecodeWebP(contents: string) -> image: dtype=uint8", ignores={"dtype": DType.uint8})
+@op(
+    "DecodeWebP(contents: string) -> image: dtype=uint8",
+    ignores={"dtype": DType.uint8},
+    extra=Extra("image", "PIL"),
+)
 def decode_webp(contents: Array, *, channels: int = 0, context: Context) -> Array:
     pixels = _decode(contents, ("WebP", "JPEG", "PNG"), channels, context)
     return _converted(pixels, DType.uint8)
 
 
-@op("DecodeImage(contents: string) -> image: dtype=uint8")
+@op(
+    "DecodeImage(contents: string) -> image: dtype=uint8",
+    extra=Extra("image", "imagecodecs", "PIL", "simplejpeg"),
+)
 def decode_image(
     contents: Array,
     *,

@@ -10,12 +10,13 @@ from csm.ops.facts import scalar
 from csm.ops.image.formats import jpeg, png
 from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.registry import op
+from csm.ops.traits import Extra
 
 _JPEG_CHANNELS = {"": (1, 3), "grayscale": (1,), "rgb": (3,)}
 _LONGEST_JPEG_SIDE = 65500
 
 
-@op("EncodeJpeg(image: uint8) -> contents: string", shape=scalar)
+@op("EncodeJpeg(image: uint8) -> contents: string", shape=scalar, extra=Extra("image", "PIL"))
 def encode_jpeg(
     image: Array,
     *,
@@ -48,12 +49,16 @@ def encode_jpeg(
     )
 
 
-@op("EncodeJpegVariableQuality(images: uint8, quality: int32) -> contents: string", shape=scalar)
+@op(
+    "EncodeJpegVariableQuality(images: uint8, quality: int32) -> contents: string",
+    shape=scalar,
+    extra=Extra("image", "PIL"),
+)
 def encode_jpeg_variable_quality(image: Array, quality: Array) -> bytes:
     return encode_jpeg(image, quality=scalar_of(quality, "quality"))
 
 
-@op("EncodePng(image: T=uint8) -> contents: string")
+@op("EncodePng(image: T=uint8) -> contents: string", extra=Extra("image", "imagecodecs"))
 def encode_png(images: Array, *, compression: int = -1) -> Array:
     if images.ndim < 3 or not images.size or images.shape[-1] > 4:
         raise invalid(f"shape {list(images.shape)} is not that of images with 1 to 4 channels")

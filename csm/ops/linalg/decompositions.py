@@ -12,13 +12,18 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.facts import Fact
 from csm.ops.linalg._elimination import factor_lu
-from csm.ops.linalg.matrices import in_double, require_first_pivots, square_shape, stacked
+from csm.ops.linalg.matrices import (
+    in_double,
+    matrix_op,
+    require_first_pivots,
+    square_shape,
+    stacked,
+)
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank
-from csm.ops.registry import blas_op
 
 
-@blas_op("Cholesky(input: T) -> output: T", shape=square_shape)
+@matrix_op("Cholesky(input: T) -> output: T", shape=square_shape)
 def cholesky(x: Array) -> Array:
     square_shape(x)
     return _cholesky_or_nan(stacked(in_double(x))).astype(x.dtype).reshape(x.shape)
@@ -39,7 +44,7 @@ def _lu_shapes(x: Fact | Array) -> list[Shape]:
     return [shape, shape and shape[:-1]]
 
 
-@blas_op("Lu(input: T) -> lu: T, p: output_idx_type=int32", shape=_lu_shapes)
+@matrix_op("Lu(input: T) -> lu: T, p: output_idx_type=int32", shape=_lu_shapes)
 def lu(x: Array, *, output_idx_type: DType) -> tuple[Array, Array]:
     square_shape(x)
     require_first_pivots(x)
@@ -64,7 +69,7 @@ def _qr_shapes(x: Fact | Array, *, full_matrices: bool) -> list[Shape]:
     return [(*batch, rows, inner), (*batch, inner, columns)]
 
 
-@blas_op("Qr(input: T) -> q: T, r: T", shape=_qr_shapes)
+@matrix_op("Qr(input: T) -> q: T, r: T", shape=_qr_shapes)
 def qr(x: Array, *, full_matrices: bool = False) -> list[Array]:
     _qr_shapes(x, full_matrices=full_matrices)
     factors = np.linalg.qr(in_double(x), "complete" if full_matrices else "reduced")
@@ -85,7 +90,7 @@ def _unwanted(dtype: np.dtype[Any]) -> Array:
     return np.zeros((), dtype)
 
 
-@blas_op("Svd(input: T) -> s: T, u: T, v: T", shape=_svd_shapes)
+@matrix_op("Svd(input: T) -> s: T, u: T, v: T", shape=_svd_shapes)
 def svd(x: Array, *, compute_uv: bool = True, full_matrices: bool = False) -> list[Array]:
     _svd_shapes(x, compute_uv=compute_uv, full_matrices=full_matrices)
     matrices = in_double(x)
@@ -107,7 +112,7 @@ def _eigen_shapes(x: Fact | Array, *, compute_v: bool) -> list[Shape]:
     return [shape and shape[:-1], shape if compute_v else ()]
 
 
-@blas_op("SelfAdjointEigV2(input: T) -> e: T, v: T", shape=_eigen_shapes)
+@matrix_op("SelfAdjointEigV2(input: T) -> e: T, v: T", shape=_eigen_shapes)
 def self_adjoint_eig(x: Array, *, compute_v: bool = True) -> list[Array]:
     square_shape(x)
     matrices = np.tril(in_double(x))
@@ -118,7 +123,7 @@ def self_adjoint_eig(x: Array, *, compute_v: bool = True) -> list[Array]:
     return [np.linalg.eigvalsh(matrices).astype(x.dtype), _unwanted(x.dtype)]
 
 
-@blas_op("Eig(input: T) -> e: Tout, v: Tout", shape=_eigen_shapes)
+@matrix_op("Eig(input: T) -> e: Tout, v: Tout", shape=_eigen_shapes)
 def eig(x: Array, *, Tout: DType, compute_v: bool = True) -> list[Array]:
     square_shape(x)
     values, vectors = np.linalg.eig(in_double(x))
@@ -135,13 +140,13 @@ def _determinant_shape(x: Fact | Array) -> Shape:
     return shape and shape[:-2]
 
 
-@blas_op("MatrixDeterminant(input: T) -> output: T", shape=_determinant_shape)
+@matrix_op("MatrixDeterminant(input: T) -> output: T", shape=_determinant_shape)
 def determinant(x: Array) -> Array:
     square_shape(x)
     return np.asarray(np.linalg.det(in_double(x)), x.dtype)
 
 
-@blas_op(
+@matrix_op(
     "LogMatrixDeterminant(input: T) -> sign: T, log_abs_determinant: T",
     shape=lambda x: [_determinant_shape(x)] * 2,
 )

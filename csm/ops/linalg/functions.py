@@ -6,10 +6,9 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.ops.linalg._schur import take_square_roots, triangularize
-from csm.ops.linalg.matrices import in_double, square_shape, stacked
+from csm.ops.linalg.matrices import in_double, matrix_op, square_shape, stacked
 from csm.ops.math.matmul import adjoint_of
-from csm.ops.numeric import COMPLEX, require
-from csm.ops.registry import blas_op
+from csm.ops.numeric import COMPLEX
 
 # Within this norm, this many terms of a Taylor series are exact in double precision.
 _TAYLOR_RADIUS = 0.125
@@ -27,7 +26,7 @@ def _norms(stack: Array) -> Any:
     return np.abs(stack).sum(1).max(1, initial=0)
 
 
-@blas_op("MatrixSquareRoot(input: T) -> output: T", shape=square_shape)
+@matrix_op("MatrixSquareRoot(input: T) -> output: T", shape=square_shape)
 def square_root(x: Array) -> Array:
     triangles, basis = _schur(x)
     take_square_roots(triangles)
@@ -38,10 +37,9 @@ def square_root(x: Array) -> Array:
     return np.asarray(roots, x.dtype).reshape(x.shape)
 
 
-@blas_op("MatrixLogarithm(input: T) -> output: T", shape=square_shape)
+@matrix_op("MatrixLogarithm(input: T) -> output: T", shape=square_shape, dtypes=COMPLEX)
 def logarithm(x: Array) -> Array:
     """log A = 2^k log A^(1/2^k), for a root that is near the identity."""
-    require(x, COMPLEX)
     triangles, basis = _schur(x)
     identity, scales = np.eye(x.shape[-1]), np.ones((len(triangles), 1, 1))
     for _ in range(_MOST_ROOTS):

@@ -1,19 +1,22 @@
 """Checking and arranging the operands of linear algebra."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.facts import Fact
-from csm.ops.numeric import INEXACT, require
+from csm.ops.numeric import INEXACT
 from csm.ops.operands import require_min_rank
+from csm.ops.registry import blas_op
+
+matrix_op = partial(blas_op, dtypes=INEXACT)
 
 
 def in_double(x: Array) -> Array:
     """A contiguous copy, which the caller may overwrite."""
-    require(x, INEXACT)
     return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64, order="C")
 
 

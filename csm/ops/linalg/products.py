@@ -18,10 +18,10 @@ def _cross_shape(a: Fact | Array, b: Fact | Array) -> Shape:
     return shape
 
 
-@op("Cross(a: T, b: T) -> product: T", shape=_cross_shape)
+@op("Cross(a: T, b: T) -> product: T", shape=_cross_shape, dtypes=REAL)
 def cross(a: Array, b: Array) -> Array:
     _cross_shape(a, b)
-    x, y, ahead, behind = widened(a, REAL), widened(b), [1, 2, 0], [2, 0, 1]
+    x, y, ahead, behind = widened(a), widened(b), [1, 2, 0], [2, 0, 1]
     return np.asarray(x[..., ahead] * y[..., behind] - x[..., behind] * y[..., ahead], a.dtype)
 
 

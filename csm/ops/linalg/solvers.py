@@ -8,10 +8,15 @@ from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.facts import Fact, broadcast_shapes, common_shape
 from csm.ops.linalg._elimination import solve_lower, solve_lower_bands, solve_tridiagonal
-from csm.ops.linalg.matrices import in_double, require_first_pivots, square_shape, stacked
+from csm.ops.linalg.matrices import (
+    in_double,
+    matrix_op,
+    require_first_pivots,
+    square_shape,
+    stacked,
+)
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank, with_rank
-from csm.ops.registry import blas_op
 
 # A larger triangle is split, so that most of its work is a matrix product.
 _LARGEST_SUBSTITUTION = 64
@@ -28,7 +33,7 @@ def _solution_shape(matrix: Shape, rhs: Shape, *, broadcasts: bool = False) -> S
     return (*batch, matrix[-1], rhs[-1])
 
 
-@blas_op("MatrixInverse(input: T) -> output: T", shape=square_shape)
+@matrix_op("MatrixInverse(input: T) -> output: T", shape=square_shape)
 def inverse(x: Array, *, adjoint: bool = False) -> Array:
     square_shape(x)
     require_first_pivots(x)
@@ -42,7 +47,7 @@ def _solve_shape(matrix: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape(square_shape(matrix), rhs.shape)
 
 
-@blas_op("MatrixSolve(matrix: T, rhs: T) -> output: T", shape=_solve_shape)
+@matrix_op("MatrixSolve(matrix: T, rhs: T) -> output: T", shape=_solve_shape)
 def solve(matrix: Array, rhs: Array, *, adjoint: bool = False) -> Array:
     _solve_shape(matrix, rhs)
     if not rhs.size:
@@ -70,7 +75,7 @@ def _triangular_shape(matrix: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape(square_shape(matrix), rhs.shape, broadcasts=True)
 
 
-@blas_op("MatrixTriangularSolve(matrix: T, rhs: T) -> output: T", shape=_triangular_shape)
+@matrix_op("MatrixTriangularSolve(matrix: T, rhs: T) -> output: T", shape=_triangular_shape)
 def triangular_solve(
     matrix: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False
 ) -> Array:
@@ -82,7 +87,7 @@ def triangular_solve(
     return x[..., order, :].astype(rhs.dtype)
 
 
-@blas_op("CholeskyGrad(l: T, grad: T) -> output: T", shape=lambda factor, _: square_shape(factor))
+@matrix_op("CholeskyGrad(l: T, grad: T) -> output: T", shape=lambda factor, _: square_shape(factor))
 def cholesky_grad(factor: Array, grad: Array) -> Array:
     common_shape(square_shape(factor), grad.shape)
     lower = np.tril(in_double(factor))
@@ -100,7 +105,7 @@ def _banded_shape(bands: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape((*batch, size, size), rhs.shape, broadcasts=True)
 
 
-@blas_op("BandedTriangularSolve(matrix: T, rhs: T) -> output: T", shape=_banded_shape)
+@matrix_op("BandedTriangularSolve(matrix: T, rhs: T) -> output: T", shape=_banded_shape)
 def banded_solve(bands: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False) -> Array:
     shape: Any = _banded_shape(bands, rhs)
     if not (bands.size and rhs.size):
@@ -125,7 +130,7 @@ def _tridiagonal_shape(diagonals: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape((*batch, size, size), rhs.shape)
 
 
-@blas_op("TridiagonalSolve(diagonals: T, rhs: T) -> output: T", shape=_tridiagonal_shape)
+@matrix_op("TridiagonalSolve(diagonals: T, rhs: T) -> output: T", shape=_tridiagonal_shape)
 def tridiagonal_solve(
     diagonals: Array, rhs: Array, *, partial_pivoting: bool = True, perturb_singular: bool = False
 ) -> Array:
@@ -147,7 +152,7 @@ def _least_squares_shape(matrix: Fact | Array, rhs: Fact | Array, l2: Fact | Arr
     return _solution_shape(matrix.shape, rhs.shape)
 
 
-@blas_op(
+@matrix_op(
     "MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64) -> output: T",
     shape=_least_squares_shape,
 )

@@ -27,6 +27,7 @@ from csm.ops.numeric import (
 from csm.ops.registry import op
 from csm.ops.shortcuts import FLOAT32, INTS, PLAIN, Fast
 from csm.ops.traits import Cost
+from csm.proto.attrs import Attrs
 
 _COMPARED = (*PLAIN, DType.string)
 
@@ -158,10 +159,10 @@ def not_equal(x: Array, y: Array, *, incompatible_shape_error: bool = True) -> A
     return x != y if incompatible_shape_error or _can_broadcast(x.shape, y.shape) else np.True_
 
 
-@op("ApproximateEqual(x: T, y: T) -> z: bool", shape=same_shape)
+@op("ApproximateEqual(x: T, y: T) -> z: bool", shape=same_shape, dtypes=FLOAT)
 def approximate_equal(x: Array, y: Array, *, tolerance: float = 1e-5) -> Any:
     common_shape(x.shape, y.shape)
-    return np.abs(widened(x, FLOAT) - widened(y, FLOAT)) <= tolerance
+    return np.abs(widened(x) - widened(y)) <= tolerance
 
 
 def _select_shape(condition: Fact | Array, t: Fact | Array, e: Fact | Array) -> Shape:
@@ -191,10 +192,14 @@ def _clip_shape(t: Fact | Array, *bounds: Fact | Array) -> Shape:
     return common_shape(t.shape, *[bound.shape for bound in bounds if bound.shape])
 
 
-@op("ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> output: T", shape=_clip_shape)
+@op(
+    "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> output: T",
+    shape=_clip_shape,
+    dtypes=REAL,
+)
 def clip_by_value(t: Array, low: Array, high: Array) -> Array:
     _clip_shape(t, low, high)
-    clipped = np.maximum(np.minimum(widened(t, REAL), widened(high)), widened(low))
+    clipped = np.maximum(np.minimum(widened(t), widened(high)), widened(low))
     return np.asarray(clipped, t.dtype)
 
 
@@ -202,8 +207,18 @@ def _sum_shape(inputs: list[Fact]) -> Shape:
     return same_shape(*inputs)
 
 
-@op("AddN(inputs: N*T) -> sum: T", shape=_sum_shape, fast=Fast("add_all", T=PLAIN))
-@op("AccumulateNV2(inputs: N*T) -> sum: T", shape=_sum_shape, ignores={"shape": ...})
+@op(
+    "AddN(inputs: N*T) -> sum: T",
+    shape=_sum_shape,
+    fast=Fast("add_all", T=PLAIN),
+    dtypes=NUMBER + "O",
+)
+@op(
+    "AccumulateNV2(inputs: N*T) -> sum: T",
+    shape=_sum_shape,
+    ignores={"shape": ...},
+    dtypes=NUMBER + "O",
+)
 def add_n(inputs: list[Array]) -> Array:
     common_shape(*[x.shape for x in inputs])
     if inputs[0].dtype.kind == "O":
@@ -211,18 +226,23 @@ def add_n(inputs: list[Array]) -> Array:
     return np.asarray(reduce(np.add, map(widened, inputs)), inputs[0].dtype)
 
 
+def _check_cast(attrs: Attrs) -> None:
+    source, target = attrs["SrcT"], attrs["DstT"]
+    if source != target and (source.numpy.hasobject or target.numpy.hasobject):
+        raise unimplemented(f"a cast from {source} to {target} is not supported")
+
+
 @op(
     "Cast(x: SrcT) -> y: DstT",
     shape=unchanged,
     cost=Cost.BOOKKEEPING,
     fast=Fast("cast", "DstT", SrcT=(*INTS, DType.bool), DstT=PLAIN, Truncate=[False]),
+    check=_check_cast,
 )
 def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool = False) -> Array:
     if SrcT == DstT:
         return x
     target = DstT.numpy
-    if "O" in (x.dtype.kind, target.kind):
-        raise unimplemented(f"a cast from {SrcT} to {DstT} is not supported")
     if x.dtype.kind == "c" and target.kind != "c":
         x = x.real
     if Truncate and x.dtype.kind in INEXACT and target.kind in INEXACT:

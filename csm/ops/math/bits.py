@@ -7,7 +7,7 @@ import numpy as np
 from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import invalid
 from csm.ops.facts import Fact, broadcast, unchanged
-from csm.ops.numeric import FLOAT, INTEGER, binary, require, unary
+from csm.ops.numeric import FLOAT, INTEGER, binary, unary
 from csm.ops.registry import op
 
 
@@ -23,15 +23,13 @@ binary("LeftShift", INTEGER, lambda x, y: x << _shift_count(y))
 binary("RightShift", INTEGER, lambda x, y: x >> _shift_count(y))
 
 
-@op("PopulationCount(x: T) -> y: uint8", shape=unchanged)
+@op("PopulationCount(x: T) -> y: uint8", shape=unchanged, dtypes=INTEGER)
 def population_count(x: Array) -> Any:
-    require(x, INTEGER)
     return np.bitwise_count(x.view(f"u{x.itemsize}"))
 
 
-@op("NextAfter(x1: T=float32, x2: T) -> output: T", shape=broadcast)
+@op("NextAfter(x1: T=float32, x2: T) -> output: T", shape=broadcast, dtypes=FLOAT)
 def next_after(start: Array, towards: Array) -> Any:
-    require(start, FLOAT)
     return np.nextafter(start, towards)
 
 

@@ -7,22 +7,24 @@ import numpy as np
 
 from csm.dtypes import Array, DType
 from csm.ops.facts import broadcast, unchanged
-from csm.ops.numeric import COMPLEX, elementwise, require
+from csm.ops.numeric import COMPLEX, elementwise
 from csm.ops.registry import op
 
 
-@op("Complex(real: T=float32, imag: T) -> out: Tout=complex64", shape=broadcast)
+@op(
+    "Complex(real: T=float32, imag: T) -> out: Tout=complex64",
+    shape=broadcast,
+    dtypes={"Tout": COMPLEX},
+)
 def make_complex(real: Array, imag: Array, *, Tout: DType) -> Array:
     result = np.empty(np.broadcast(real, imag).shape, Tout.numpy)
-    require(result, COMPLEX)
     result.real[...], result.imag[...] = real, imag
     return result
 
 
 def _real_valued(notation: str, function: Callable[[Array], Any]) -> None:
-    @op(notation, shape=unchanged)
+    @op(notation, shape=unchanged, dtypes=COMPLEX)
     def kernel(x: Array, *, Tout: DType) -> Array:
-        require(x, COMPLEX)
         return np.asarray(function(x), Tout.numpy)
 
 

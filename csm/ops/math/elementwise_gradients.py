@@ -42,8 +42,12 @@ _of_activation(
 )
 
 
-@op("LeakyReluGrad(gradients: T=float32, features: T) -> backprops: T", shape=same_shape)
+@op(
+    "LeakyReluGrad(gradients: T=float32, features: T) -> backprops: T",
+    shape=same_shape,
+    dtypes=FLOAT,
+)
 def leaky_relu_grad(gradients: Array, features: Array, *, alpha: float = 0.2) -> Array:
     common_shape(gradients.shape, features.shape)
-    dy = widened(gradients, FLOAT)
+    dy = widened(gradients)
     return np.asarray(np.where(features > 0, dy, dy * np.float32(alpha)), gradients.dtype)

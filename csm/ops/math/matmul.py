@@ -11,7 +11,7 @@ from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, broadcast_shapes, common_shape
-from csm.ops.numeric import widened
+from csm.ops.numeric import NUMBER, widened
 from csm.ops.operands import require_min_rank, with_rank
 from csm.ops.registry import blas_op
 from csm.ops.traits import Cost
@@ -45,6 +45,7 @@ def _matmul_shape(
     shape=_matmul_shape,
     ignores={"grad_a": False, "grad_b": False},
     cost=Cost.PRODUCT,
+    dtypes=NUMBER,
 )
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
     _matmul_shape(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
@@ -56,6 +57,7 @@ def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool =
     "SparseMatMul(a: Ta=float32, b: Tb=float32) -> product: float32",
     shape=_matmul_shape,
     ignores={"a_is_sparse": False, "b_is_sparse": False},
+    dtypes={"Ta": NUMBER, "Tb": NUMBER},
 )
 def sparse_matmul(
     a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False
@@ -86,6 +88,7 @@ def adjoint_of(matrices: Array) -> Array:
     shape=_batch_shape,
     ignores=_BATCH_HINTS,
     cost=Cost.PRODUCT,
+    dtypes=NUMBER,
 )
 def batch_matmul_v2(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
@@ -98,6 +101,7 @@ def batch_matmul_v2(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = Fa
     shape=_equal_batch_shape,
     ignores=_BATCH_HINTS,
     cost=Cost.PRODUCT,
+    dtypes=NUMBER,
 )
 def batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _equal_batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
@@ -109,6 +113,7 @@ def batch_matmul(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False
     shape=_batch_shape,
     ignores=_BATCH_HINTS,
     cost=Cost.PRODUCT,
+    dtypes={"Tout": NUMBER},
 )
 def batch_matmul_v3(
     x: Array, y: Array, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
@@ -184,7 +189,7 @@ def _einsum_shape(inputs: list[Fact], *, equation: str) -> Shape:
     return tuple(sizes[label] for label in parsed.output)
 
 
-@blas_op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape, cost=Cost.PRODUCT)
+@blas_op("Einsum(inputs: N*T) -> output: T", shape=_einsum_shape, cost=Cost.PRODUCT, dtypes=NUMBER)
 def einsum(inputs: list[Array], *, equation: str, context: Context) -> Array:
     parsed = parse_equation(equation, tuple([x.ndim for x in inputs]))
     sizes = parsed.sizes([x.shape for x in inputs])

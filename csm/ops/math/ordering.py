@@ -14,11 +14,12 @@ from csm.ops.numeric import INTEGER, REAL, finite_range, widened
 from csm.ops.operands import integer, require_min_rank, with_rank
 from csm.ops.registry import op
 from csm.ops.shortcuts import FLOAT32, INTS, Fast
+from csm.proto.attrs import Attrs
 
 
 def _as_rows(x: Array) -> Array:
     """A contiguous matrix of a dtype that the compiled loops take, in which `x` is exact."""
-    x = widened(x, REAL)
+    x = widened(x)
     x = np.ascontiguousarray(x, f"{x.dtype.kind}8" if x.dtype.kind in INTEGER else None)
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
@@ -55,24 +56,28 @@ def _top_k_shapes(x: Fact | Array, k: Fact | Array) -> list[Shape]:
     "TopKV2(input: T, k: Tk=int32) -> values: T, indices: index_type=int32",
     shape=_top_k_shapes,
     ignores={"sorted": True},  # without it, any order is allowed
+    dtypes=REAL,
 )
 def top_k_v2(x: Array, k: Array, *, index_type: DType) -> tuple[Array, Array]:
     _top_k_shapes(x, k)
     return _top(x, int(k), index_type)
 
 
-def _approximate_shapes(
-    x: Fact | Array, *, k: int, reduction_dimension: int, aggregate_to_topk: bool
-) -> list[Shape]:
-    if not aggregate_to_topk:
+def _check_aggregated(attrs: Attrs) -> None:
+    if not attrs["aggregate_to_topk"]:
         raise unimplemented("aggregate_to_topk=False is not supported")
+
+
+def _approximate_shapes(x: Fact | Array, *, k: int, reduction_dimension: int) -> list[Shape]:
     return _top_shapes(x.shape, k, reduction_dimension)
 
 
 @op(
     "ApproxTopK(input: T) -> values: T, indices: int32",
     shape=_approximate_shapes,
-    ignores={"recall_target": 0.95, "reduction_input_size_override": -1},
+    ignores={"recall_target": 0.95, "reduction_input_size_override": -1, "aggregate_to_topk": True},
+    dtypes=REAL,
+    check=_check_aggregated,
 )
 def approx_top_k(
     x: Array,
@@ -80,11 +85,10 @@ def approx_top_k(
     k: int,
     reduction_dimension: int = -1,
     is_max_k: bool = True,
-    aggregate_to_topk: bool = True,
 ) -> tuple[Array, Array]:
     """Exact, which meets every recall target."""
     axis = reduction_dimension
-    _approximate_shapes(x, k=k, reduction_dimension=axis, aggregate_to_topk=aggregate_to_topk)
+    _approximate_shapes(x, k=k, reduction_dimension=axis)
     values, positions = _top(x.swapaxes(axis, -1), k, DType.int32, is_max_k)
     return values.swapaxes(axis, -1), positions.swapaxes(axis, -1)
 
@@ -121,11 +125,11 @@ def _nth_shape(x: Fact | Array, n: Fact | Array) -> Shape:
     return x.shape and x.shape[:-1]
 
 
-@op("NthElement(input: T, n: int32) -> values: T", shape=_nth_shape)
+@op("NthElement(input: T, n: int32) -> values: T", shape=_nth_shape, dtypes=REAL)
 def nth_element(x: Array, n: Array, *, reverse: bool = False) -> Array:
     _nth_shape(x, n)
     rank = -1 - int(n) if reverse else int(n)
-    return np.partition(widened(x, REAL), rank)[..., rank].astype(x.dtype)
+    return np.partition(widened(x), rank)[..., rank].astype(x.dtype)
 
 
 def _bound_shape(rows: Fact | Array, values: Fact | Array) -> Shape:
@@ -133,7 +137,11 @@ def _bound_shape(rows: Fact | Array, values: Fact | Array) -> Shape:
     return common_shape(shape, (with_rank(rows.shape, 2, "sorted_inputs")[0], None))
 
 
-@op("LowerBound(sorted_inputs: T, values: T) -> output: out_type=int32", shape=_bound_shape)
+@op(
+    "LowerBound(sorted_inputs: T, values: T) -> output: out_type=int32",
+    shape=_bound_shape,
+    dtypes=REAL,
+)
 def lower_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
     _bound_shape(rows, values)
     return np.asarray(search_rows(_as_rows(rows), _as_rows(values), False), out_type.numpy)
@@ -143,18 +151,19 @@ def lower_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
     "UpperBound(sorted_inputs: T, values: T) -> output: out_type=int32",
     shape=_bound_shape,
     fast=Fast("upper_bound", "out_type", T=FLOAT32, out_type=INTS),
+    dtypes=REAL,
 )
 def upper_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
     _bound_shape(rows, values)
     return np.asarray(search_rows(_as_rows(rows), _as_rows(values), True), out_type.numpy)
 
 
-@op("Bucketize(input: T) -> output: int32", shape=unchanged)
+@op("Bucketize(input: T) -> output: int32", shape=unchanged, dtypes=REAL)
 def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Any:
     if tuple(sorted(boundaries)) != boundaries:
         raise invalid("the boundaries must be sorted")
     # Integers too are compared in single precision.
-    values = x if x.dtype == np.float64 else np.asarray(widened(x, REAL), np.float32)
+    values = x if x.dtype == np.float64 else np.asarray(widened(x), np.float32)
     return np.array(boundaries, np.float32).searchsorted(values, "right").astype(np.int32)
 
 
@@ -218,6 +227,7 @@ def _isotonic_shapes(x: Fact | Array) -> list[Shape]:
 @op(
     "IsotonicRegression(input: T) -> output: output_dtype=float32, segments: int32",
     shape=_isotonic_shapes,
+    dtypes=REAL,
 )
 def isotonic_regression(x: Array, *, output_dtype: DType) -> tuple[Array, Array]:
     _isotonic_shapes(x)

@@ -8,14 +8,13 @@ from csm.dtypes import Array, Shape, format_shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
-from csm.ops.numeric import FLOAT, INTEGER, REAL, require
+from csm.ops.numeric import FLOAT, INTEGER, REAL
 from csm.ops.operands import integer, with_rank
 from csm.ops.registry import op
 
 
 def _range_length(start: Array, limit: Array, delta: Array) -> int:
     for bound in (start, limit, delta):
-        require(bound, REAL)
         if bound.shape not in ((), (1,)):
             raise invalid(f"a range takes scalars, not shape {format_shape(bound.shape)}")
     first, last, step = start.item(), limit.item(), delta.item()
@@ -37,7 +36,11 @@ def _range_shape(start: Fact, limit: Fact, delta: Fact) -> Shape:
     return (_range_length(start.value, limit.value, delta.value),)
 
 
-@op("Range(start: Tidx=int32, limit: Tidx, delta: Tidx) -> output: Tidx", shape=_range_shape)
+@op(
+    "Range(start: Tidx=int32, limit: Tidx, delta: Tidx) -> output: Tidx",
+    shape=_range_shape,
+    dtypes={"Tidx": REAL},
+)
 def arange(start: Array, limit: Array, delta: Array, *, context: Context) -> Array:
     length = _range_length(start, limit, delta)
     context.reserve((length,), start.dtype)
@@ -55,10 +58,13 @@ def _lin_space_shape(start: Fact | Array, stop: Fact | Array, num: Fact | Array)
     return (count,)
 
 
-@op("LinSpace(start: T, stop: T, num: Tidx=int32) -> output: T", shape=_lin_space_shape)
+@op(
+    "LinSpace(start: T, stop: T, num: Tidx=int32) -> output: T",
+    shape=_lin_space_shape,
+    dtypes=FLOAT,
+)
 def lin_space(start: Array, stop: Array, num: Array, *, context: Context) -> Array:
     _lin_space_shape(start, stop, num)
-    require(start, FLOAT)
     count = int(num)
     context.reserve((count,), start.dtype)
     result = np.arange(count).astype(start.dtype) * ((stop - start) / (count - 1)) + start

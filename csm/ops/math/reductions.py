@@ -46,7 +46,7 @@ def _reduction(
 ) -> None:
     def kernel(x: Array, indices: Array, *, keep_dims: bool = False) -> Array:
         axes = reduced_axes(indices, x.ndim)
-        result = np.asarray(function(widened(x, kinds), axes)).astype(x.dtype, copy=False)
+        result = np.asarray(function(widened(x), axes)).astype(x.dtype, copy=False)
         return result if keep_dims else result.squeeze(axes)
 
     dtype = "bool" if kinds == "b" else "T"
@@ -54,7 +54,9 @@ def _reduction(
     cases = {} if kinds == "b" else {"T": INTS}
     fast = Fast("reduce", ufunc.reduce, "keep_dims", **cases) if ufunc else None
     cost = Cost.BOOKKEEPING if ufunc is np.multiply else Cost.ORDINARY
-    op(notation, shape=_reduced_shape, cost=cost, fast=fast)(kernel)
+    op(notation, shape=_reduced_shape, dtypes=kinds if cases else None, cost=cost, fast=fast)(
+        kernel
+    )
 
 
 def _term_count(x: Array, axes: Axes) -> int:
@@ -113,19 +115,24 @@ def _position_shape(x: Fact | Array, dimension: Fact | Array) -> Shape:
     "ArgMax(input: T, dimension: Tidx=int32) -> output: output_type=int64",
     shape=_position_shape,
     fast=Fast("position_of_largest", "output_type", T=FLOAT32, output_type=INTS),
+    dtypes=REAL + "b",
 )
 def arg_max(x: Array, dimension: Array, *, output_type: DType) -> Any:
     _position_shape(x, dimension)
-    x = widened(x, REAL + "b")
+    x = widened(x)
     if x.dtype.kind == "f":  # NaN never wins
         x = np.fmax(x, finite_range(x.dtype)[0])
     return x.argmax(int(dimension)).astype(output_type.numpy, copy=False)
 
 
-@op("ArgMin(input: T, dimension: Tidx=int32) -> output: output_type=int64", shape=_position_shape)
+@op(
+    "ArgMin(input: T, dimension: Tidx=int32) -> output: output_type=int64",
+    shape=_position_shape,
+    dtypes=REAL + "b",
+)
 def arg_min(x: Array, dimension: Array, *, output_type: DType) -> Any:
     _position_shape(x, dimension)
-    x = widened(x, REAL + "b")
+    x = widened(x)
     if x.dtype.kind == "f":
         x = np.fmin(x, finite_range(x.dtype)[1])
     return x.argmin(int(dimension)).astype(output_type.numpy, copy=False)

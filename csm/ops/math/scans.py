@@ -17,10 +17,10 @@ def _scan_shape(x: Fact | Array, axis: Fact | Array) -> Shape:
 
 
 def _scan(name: str, kinds: str, combine: np.ufunc) -> None:
-    @op(f"{name}(x: T, axis: Tidx=int32) -> out: T", shape=_scan_shape)
+    @op(f"{name}(x: T, axis: Tidx=int32) -> out: T", shape=_scan_shape, dtypes=kinds)
     def kernel(x: Array, axis: Array, *, exclusive: bool = False, reverse: bool = False) -> Array:
         _scan_shape(x, axis)
-        terms = widened(x, kinds)
+        terms = widened(x)
         result = np.empty(x.shape, terms.dtype)
         direction = -1 if reverse else 1
         terms, totals = (item.swapaxes(0, int(axis))[::direction] for item in (terms, result))

@@ -34,9 +34,8 @@ def _row_shape(data: Shape, ids: Shape) -> Shape:
     return data[len(ids) :]
 
 
-def _as_rows(data: Array, ids: Array, fold: np.ufunc) -> Array:
-    rows = widened(data, REAL if fold.identity is None else NUMBER)
-    return rows.reshape(ids.size, math.prod(data.shape[ids.ndim :]))
+def _as_rows(data: Array, ids: Array) -> Array:
+    return widened(data).reshape(ids.size, math.prod(data.shape[ids.ndim :]))
 
 
 def _fold(fold: np.ufunc, totals: Array, ids: Array, rows: Array) -> None:
@@ -60,7 +59,7 @@ def _sorted_shape(data: Fact | Array, ids: Fact | Array) -> Shape:
 def _fold_sorted(fold: np.ufunc, data: Array, ids: Array, context: Context) -> Array:
     """A row for each segment. An empty one holds the fold's identity, or zero if it has none."""
     shape: Any = _sorted_shape(data, ids)
-    rows = _as_rows(data, ids, fold)
+    rows = _as_rows(data, ids)
     context.reserve(shape, rows.dtype)
     totals = np.full((shape[0], rows.shape[1]), fold.identity or 0, rows.dtype)
     if fold.identity is None:
@@ -69,7 +68,7 @@ def _fold_sorted(fold: np.ufunc, data: Array, ids: Array, context: Context) -> A
     return totals.reshape(shape)
 
 
-@op("SegmentMean(data: T, segment_ids: Tindices) -> output: T", shape=_sorted_shape)
+@op("SegmentMean(data: T, segment_ids: Tindices) -> output: T", shape=_sorted_shape, dtypes=NUMBER)
 def segment_mean(data: Array, ids: Array, *, context: Context) -> Array:
     integral = data.dtype.kind in INTEGER
     terms = data.astype(f"{data.dtype.kind}8") if integral else data
@@ -89,7 +88,13 @@ def _unsorted_shape(data: Fact | Array, ids: Fact | Array, num_segments: Fact | 
 
 
 def _register(name: str, fold: np.ufunc) -> None:
-    @op(f"Segment{name}(data: T, segment_ids: Tindices) -> output: T", shape=_sorted_shape)
+    kinds = REAL if fold.identity is None else NUMBER
+
+    @op(
+        f"Segment{name}(data: T, segment_ids: Tindices) -> output: T",
+        shape=_sorted_shape,
+        dtypes=kinds,
+    )
     def in_order(data: Array, ids: Array, *, context: Context) -> Array:
         return np.asarray(_fold_sorted(fold, data, ids, context), data.dtype)
 
@@ -97,10 +102,11 @@ def _register(name: str, fold: np.ufunc) -> None:
         f"UnsortedSegment{name}(data: T, segment_ids: Tindices, num_segments: Tnumsegments=int32)"
         " -> output: T",
         shape=_unsorted_shape,
+        dtypes=kinds,
     )
     def in_any_order(data: Array, ids: Array, num_segments: Array, *, context: Context) -> Array:
         shape: Any = _unsorted_shape(data, ids, num_segments)
-        rows, ids = _as_rows(data, ids, fold), ids.ravel()
+        rows, ids = _as_rows(data, ids), ids.ravel()
         if rows.size and ids.max() >= shape[0]:
             raise invalid(f"segment id {ids.max()} is out of range for {shape[0]} segments")
         start = fold.identity

@@ -53,7 +53,7 @@ def _betainc_shape(*operands: Fact | Array) -> Shape:
     return common_shape(*shapes) if shapes else ()
 
 
-@op("Betainc(a: T, b: T, x: T) -> z: T", shape=_betainc_shape)
+@op("Betainc(a: T, b: T, x: T) -> z: T", shape=_betainc_shape, dtypes=FLOAT)
 def betainc(a: Array, b: Array, x: Array) -> Array:
     _betainc_shape(a, b, x)
-    return np.asarray(_gamma.betainc(*[widened(operand, FLOAT) for operand in (a, b, x)]), a.dtype)
+    return np.asarray(_gamma.betainc(*[widened(operand) for operand in (a, b, x)]), a.dtype)

@@ -33,9 +33,9 @@ _activation("Softplus", FLOAT, lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.
 _activation("Softsign", FLOAT, lambda x: x / (1 + np.abs(x)))
 
 
-@op("LeakyRelu(features: T=float32) -> activations: T", shape=unchanged)
+@op("LeakyRelu(features: T=float32) -> activations: T", shape=unchanged, dtypes=FLOAT)
 def leaky_relu(features: Array, *, alpha: float = 0.2) -> Array:
-    x = widened(features, FLOAT)
+    x = widened(features)
     return np.asarray(np.where(x > 0, x, x * np.float32(alpha)), features.dtype)
 
 
@@ -46,18 +46,18 @@ def _softmax_shape(logits: Fact | Array) -> Shape:
 
 def _below_maximum(logits: Array) -> Any:
     _softmax_shape(logits)
-    x = widened(logits, FLOAT)
+    x = widened(logits)
     return x - np.maximum.reduce(x, -1, keepdims=True, initial=-np.inf)
 
 
-@op("Softmax(logits: T) -> softmax: T", shape=_softmax_shape)
+@op("Softmax(logits: T) -> softmax: T", shape=_softmax_shape, dtypes=FLOAT)
 def softmax(logits: Array) -> Array:
     weights = np.exp(_below_maximum(logits))
     weights /= np.add.reduce(weights, -1, keepdims=True)
     return np.asarray(weights, logits.dtype)
 
 
-@op("LogSoftmax(logits: T) -> logsoftmax: T", shape=_softmax_shape)
+@op("LogSoftmax(logits: T) -> logsoftmax: T", shape=_softmax_shape, dtypes=FLOAT)
 def log_softmax(logits: Array) -> Array:
     shifted = _below_maximum(logits)
     shifted -= np.log(np.add.reduce(np.exp(shifted), -1, keepdims=True))

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from csm.dtypes import Array
 from csm.errors import invalid, unimplemented
+from csm.proto.attrs import Attrs
 
 Item = TypeVar("Item")
 
@@ -23,6 +24,18 @@ def is_channels_first(data_format: str) -> bool:
         refuse = unimplemented if data_format == "NCHW_VECT_C" else invalid
         raise refuse(f"data_format {data_format!r} is not supported")
     return _CHANNELS_COME_FIRST[data_format]
+
+
+def check_format(attrs: Attrs) -> None:
+    is_channels_first(attrs["data_format"])
+
+
+def spatial_items(name: str, items: Sequence[Item], data_format: str) -> tuple[Item, ...]:
+    """Of sizes or steps, since a window covers just one image and one channel at a time."""
+    batch, spatial, channel = split_axes(items, data_format)
+    if batch != 1 or channel != 1:
+        raise unimplemented(f"{name} {list(items)} must be 1 along the batch and the channels")
+    return spatial
 
 
 def split_axes(items: Sequence[Item], data_format: str) -> tuple[Item, tuple[Item, ...], Item]:

@@ -22,10 +22,9 @@ from csm.ops.nn.channel_order import (
     split_axes,
     to_channels_last,
 )
-from csm.ops.nn.windows import Ints, Region, Sizes, Sliding, centered, patches, taps
+from csm.ops.nn.windows import Ints, Region, Sizes, Sliding, centered, convolution_op, patches, taps
 from csm.ops.numeric import widened
 from csm.ops.operands import with_rank
-from csm.ops.registry import blas_op
 from csm.ops.traits import Cost
 
 CUDNN = {"use_cudnn_on_gpu": True}
@@ -170,18 +169,18 @@ def _depthwise_shape(x: Fact, filter: Fact, sliding: Sliding) -> Shape:
 
 
 _ARGUMENTS = "(input: T, filter: T) -> output: T"
-blas_op(
+convolution_op(
     "Conv2D" + _ARGUMENTS, shape=planar(_convolution_shape), ignores=CUDNN, cost=Cost.CONVOLUTION
 )(planar(convolve))
-blas_op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape), cost=Cost.CONVOLUTION)(
+convolution_op("Conv3D" + _ARGUMENTS, shape=volumetric(_convolution_shape), cost=Cost.CONVOLUTION)(
     volumetric(convolve)
 )
-blas_op(
+convolution_op(
     "DepthwiseConv2dNative" + _ARGUMENTS, shape=planar(_depthwise_shape), cost=Cost.CONVOLUTION
 )(planar(_convolve_depthwise))
 
 
-@blas_op("Conv" + _ARGUMENTS)
+@convolution_op("Conv" + _ARGUMENTS)
 def conv(
     x: Array,
     filter: Array,
@@ -263,7 +262,7 @@ def _transposed_shape(sizes: Fact, filter: Fact, gradient: Fact, sliding: Slidin
     return shape
 
 
-@blas_op(
+@convolution_op(
     "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> output: T",
     shape=planar(_transposed_shape),
     ignores=CUDNN,
@@ -277,7 +276,7 @@ def conv2d_transpose(
     return convolve_transposed(shape, filter, gradient, sliding, context)
 
 
-@blas_op(
+@convolution_op(
     "Conv3DBackpropInputV2(input_sizes: Tshape=int32, filter: T, out_backprop: T) -> output: T",
     shape=volumetric(_transposed_shape),
 )

@@ -18,9 +18,8 @@ from csm.ops.nn.convolution import (
     planar_with_context,
     volumetric,
 )
-from csm.ops.nn.windows import Ints, Sliding, taps
+from csm.ops.nn.windows import Ints, Sliding, convolution_op, taps
 from csm.ops.numeric import widened
-from csm.ops.registry import blas_op
 
 
 def _filter_gradient(
@@ -58,7 +57,7 @@ def _filter_shape(x: Fact, sizes: Fact, gradient: Fact, sliding: Sliding) -> Sha
 _ARGUMENTS = "(input: T, filter_sizes: int32, out_backprop: T) -> output: T"
 
 
-@blas_op("Conv2DBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape), ignores=CUDNN)
+@convolution_op("Conv2DBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape), ignores=CUDNN)
 @planar_with_context
 def conv2d_filter_gradient(
     x: Array, sizes: Array, gradient: Array, sliding: Sliding, context: Context
@@ -66,7 +65,7 @@ def conv2d_filter_gradient(
     return _filter_gradient(x, given_shape(sizes, 4), gradient, sliding, context)
 
 
-@blas_op("Conv3DBackpropFilterV2" + _ARGUMENTS, shape=volumetric(_filter_shape))
+@convolution_op("Conv3DBackpropFilterV2" + _ARGUMENTS, shape=volumetric(_filter_shape))
 def conv3d_filter_gradient(
     x: Array,
     sizes: Array,
@@ -82,7 +81,7 @@ def conv3d_filter_gradient(
     return _filter_gradient(x, given_shape(sizes, 5), gradient, sliding, context)
 
 
-@blas_op("DepthwiseConv2dNativeBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape))
+@convolution_op("DepthwiseConv2dNativeBackpropFilter" + _ARGUMENTS, shape=planar(_filter_shape))
 @planar_with_context
 def depthwise_filter_gradient(
     x: Array, sizes: Array, gradient: Array, sliding: Sliding, context: Context
@@ -92,7 +91,7 @@ def depthwise_filter_gradient(
     return _filter_gradient(x, grouped, gradient, sliding, context).reshape(shape)
 
 
-@blas_op(
+@convolution_op(
     "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)"
     " -> output: T",
     shape=planar(_input_shape),

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import Array
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context, Site
 from csm.ops.facts import unchanged
+from csm.ops.nn.channel_order import spatial_items
 from csm.ops.nn.convolution import check_gradient, given_shape
 from csm.ops.nn.pooling_gradients import scatter_sum
 from csm.ops.numeric import truncated_quotient
@@ -16,6 +17,7 @@ from csm.ops.random import philox
 from csm.ops.random.streams import Philox
 from csm.ops.registry import op
 from csm.ops.traits import Effect
+from csm.proto.attrs import Attrs
 
 _EDGES = "row_pooling_sequence: int64, col_pooling_sequence: int64"
 
@@ -75,8 +77,13 @@ def _average(cells: Array, real: Array) -> Any:
     return truncated_quotient(sums, areas) if cells.dtype.kind == "i" else sums / areas
 
 
+def _check_ratios(attrs: Attrs) -> None:
+    if len(ratios := attrs["pooling_ratio"]) == 4 and min(ratios) >= 1:
+        spatial_items("pooling_ratio", ratios, "NHWC")
+
+
 def _register(name: str, averages: bool) -> None:
-    @op(f"{name}(value: T) -> output: T, {_EDGES}", effect=Effect.ACTS)
+    @op(f"{name}(value: T) -> output: T, {_EDGES}", effect=Effect.ACTS, check=_check_ratios)
     def kernel(
         x: Array,
         *,
@@ -91,8 +98,6 @@ def _register(name: str, averages: bool) -> None:
         _, height, width, _ = sizes_of(x, "the input", None, None, None, None)
         if len(pooling_ratio) != 4 or not all(ratio >= 1 for ratio in pooling_ratio):
             raise invalid(f"pooling_ratio must be 4 ratios from 1 up, not {list(pooling_ratio)}")
-        if pooling_ratio[0] != 1 or pooling_ratio[3] != 1:
-            raise unimplemented("pooling_ratio must be 1 along the batch and the channels")
         if (seed or seed2) and not deterministic:
             raise invalid("seeds can only be given with deterministic=True")
         stream = site.state or Philox.from_seeds(seed, seed2)

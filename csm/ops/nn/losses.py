@@ -5,7 +5,7 @@ import numpy as np
 from csm.dtypes import Array, Shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.facts import Fact, broadcast_shapes
-from csm.ops.numeric import widened
+from csm.ops.numeric import NUMBER, widened
 from csm.ops.operands import with_rank
 from csm.ops.registry import op
 
@@ -26,6 +26,7 @@ def _dense_shapes(logits: Fact | Array, labels: Fact | Array) -> list[Shape]:
 @op(
     "SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> loss: T, backprop: T",
     shape=_dense_shapes,
+    dtypes=NUMBER,
 )
 def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     _dense_shapes(logits, labels)
@@ -48,6 +49,7 @@ def _sparse_shapes(logits: Fact | Array, labels: Fact | Array) -> list[Shape]:
     "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels=int64)"
     " -> loss: T, backprop: T",
     shape=_sparse_shapes,
+    dtypes=NUMBER,
 )
 def sparse_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     _sparse_shapes(logits, labels)

@@ -7,8 +7,13 @@ import numpy as np
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.facts import Fact, scalar
-from csm.ops.nn.channel_order import from_channels_last, is_channels_first, to_channels_last
-from csm.ops.numeric import widened
+from csm.ops.nn.channel_order import (
+    check_format,
+    from_channels_last,
+    is_channels_first,
+    to_channels_last,
+)
+from csm.ops.numeric import NUMBER, widened
 from csm.ops.operands import with_rank
 from csm.ops.registry import op
 
@@ -34,7 +39,7 @@ def _bias_add_shape(x: Fact | Array, bias: Fact | Array, *, data_format: str) ->
     return x.shape
 
 
-@op("BiasAdd(value: T, bias: T) -> output: T", shape=_bias_add_shape)
+@op("BiasAdd(value: T, bias: T) -> output: T", shape=_bias_add_shape, check=check_format)
 def bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Any:
     _bias_add_shape(x, bias, data_format=data_format)
     if is_channels_first(data_format):
@@ -74,8 +79,18 @@ _BATCH_NORM = (
 )
 
 
-@op("FusedBatchNorm" + _BATCH_NORM.format("T"), shape=_batch_norm_shapes)
-@op("FusedBatchNormV2" + _BATCH_NORM.format("U"), shape=_batch_norm_shapes)
+@op(
+    "FusedBatchNorm" + _BATCH_NORM.format("T"),
+    shape=_batch_norm_shapes,
+    dtypes=NUMBER,
+    check=check_format,
+)
+@op(
+    "FusedBatchNormV2" + _BATCH_NORM.format("U"),
+    shape=_batch_norm_shapes,
+    dtypes=NUMBER,
+    check=check_format,
+)
 def batch_norm(
     *inputs: Array,
     epsilon: float = 1e-4,
@@ -132,6 +147,8 @@ def _batch_norm_v3_shapes(
 @op(
     "FusedBatchNormV3" + _BATCH_NORM.format("U") + ", reserve_space_3: U",
     shape=_batch_norm_v3_shapes,
+    dtypes=NUMBER,
+    check=check_format,
 )
 def batch_norm_v3(
     *inputs: Array,
@@ -165,7 +182,7 @@ def local_response_shape(x: Fact | Array, *, depth_radius: int) -> Shape:
     return with_rank(x.shape, 4, "the input")
 
 
-@op("LRN(input: T=float32) -> output: T", shape=local_response_shape)
+@op("LRN(input: T=float32) -> output: T", shape=local_response_shape, dtypes=NUMBER)
 def local_response_norm(
     x: Array, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
 ) -> Any:
@@ -175,6 +192,6 @@ def local_response_norm(
     return (image * norms**-beta).astype(x.dtype, copy=False)
 
 
-@op("L2Loss(t: T) -> output: T", shape=scalar)
+@op("L2Loss(t: T) -> output: T", shape=scalar, dtypes=NUMBER)
 def l2_loss(x: Array) -> Any:
     return (np.square(widened(x)).sum() / 2).astype(x.dtype)

@@ -6,7 +6,7 @@ import numpy as np
 
 from csm.dtypes import Array, Shape
 from csm.ops.facts import Fact, unchanged
-from csm.ops.nn.channel_order import from_channels_last, to_channels_last
+from csm.ops.nn.channel_order import check_format, from_channels_last, to_channels_last
 from csm.ops.nn.convolution import check_gradient
 from csm.ops.nn.normalization import (
     channel_count,
@@ -16,7 +16,7 @@ from csm.ops.nn.normalization import (
     local_response_shape,
     neighbour_sums,
 )
-from csm.ops.numeric import widened
+from csm.ops.numeric import NUMBER, widened
 from csm.ops.registry import op
 
 
@@ -24,7 +24,12 @@ def _bias_shape(gradient: Fact, *, data_format: str) -> Shape:
     return (channel_count(gradient.shape, data_format),)
 
 
-@op("BiasAddGrad(out_backprop: T) -> output: T", shape=_bias_shape)
+@op(
+    "BiasAddGrad(out_backprop: T) -> output: T",
+    shape=_bias_shape,
+    dtypes=NUMBER,
+    check=check_format,
+)
 def bias_gradient(gradient: Array, *, data_format: str = "NHWC") -> Array:
     channel_count(gradient.shape, data_format)
     sums = channel_sums(widened(to_channels_last(gradient, data_format)))
@@ -40,6 +45,8 @@ def _batch_norm_shapes(gradient: Fact, x: Fact, scale: Fact, *_: Fact) -> list[S
     " -> x_backprop: T, scale_backprop: T, offset_backprop: T,"
     " reserve_space_3: T, reserve_space_4: T",
     shape=_batch_norm_shapes,
+    dtypes=NUMBER,
+    check=check_format,
 )
 @op(
     "FusedBatchNormGradV2(y_backprop: T, x: T, scale: float32,"
@@ -47,6 +54,8 @@ def _batch_norm_shapes(gradient: Fact, x: Fact, scale: Fact, *_: Fact) -> list[S
     " -> x_backprop: T, scale_backprop: U, offset_backprop: U,"
     " reserve_space_3: U, reserve_space_4: U",
     shape=_batch_norm_shapes,
+    dtypes=NUMBER,
+    check=check_format,
 )
 @op(
     "FusedBatchNormGradV3(y_backprop: T, x: T, scale: float32,"
@@ -54,6 +63,8 @@ def _batch_norm_shapes(gradient: Fact, x: Fact, scale: Fact, *_: Fact) -> list[S
     " -> x_backprop: T, scale_backprop: U, offset_backprop: U,"
     " reserve_space_4: U, reserve_space_5: U",
     shape=_batch_norm_shapes,
+    dtypes=NUMBER,
+    check=check_format,
 )
 def batch_norm_gradient(
     gradient: Array,
@@ -81,7 +92,9 @@ def batch_norm_gradient(
 
 
 @op(
-    "LRNGrad(input_grads: T=float32, input_image: T, output_image: T) -> output: T", shape=unchanged
+    "LRNGrad(input_grads: T=float32, input_image: T, output_image: T) -> output: T",
+    shape=unchanged,
+    dtypes=NUMBER,
 )
 def local_response_gradient(
     gradient: Array,

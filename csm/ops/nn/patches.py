@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from csm.dtypes import Array, Shape, shapes_agree
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, known, unchanged
 from csm.ops.nn.convolution import check_gradient
 from csm.ops.nn.pooling_gradients import scatter_sum
-from csm.ops.nn.windows import Ints, Sliding, centered, patches, taps
+from csm.ops.nn.windows import Ints, Sliding, centered, check_window, patches, taps
 from csm.ops.numeric import finite_range
 from csm.ops.operands import Operand, with_rank
 from csm.ops.registry import op
@@ -20,8 +20,6 @@ def _patches_shape(x: Operand, ksizes: Ints, sliding: Sliding, rank: int) -> Sha
     channels = with_rank(x.shape, rank, "the input")[-1]
     if len(ksizes) != rank:
         raise invalid(f"ksizes must have {rank} items, not {len(ksizes)}")
-    if ksizes[0] != 1 or ksizes[-1] != 1:
-        raise unimplemented(f"ksizes {list(ksizes)} must be 1 along the batch and the channels")
     return sliding.output_shape(x.shape, ksizes[1:-1], channels and channels * math.prod(ksizes))
 
 
@@ -36,7 +34,7 @@ def _image_shape(x: Fact, *, ksizes: Ints, strides: Ints, rates: Ints, padding: 
     return _patches_shape(x, ksizes, Sliding(strides, padding, "NHWC", rates), 4)
 
 
-@op("ExtractImagePatches(images: T) -> patches: T", shape=_image_shape)
+@op("ExtractImagePatches(images: T) -> patches: T", shape=_image_shape, check=check_window)
 def image_patches(
     x: Array, *, context: Context, ksizes: Ints, strides: Ints, rates: Ints, padding: str
 ) -> Array:
@@ -47,7 +45,7 @@ def _volume_shape(x: Fact, *, ksizes: Ints, strides: Ints, padding: str) -> Shap
     return _patches_shape(x, ksizes, Sliding(strides, padding, "NDHWC"), 5)
 
 
-@op("ExtractVolumePatches(input: T) -> patches: T", shape=_volume_shape)
+@op("ExtractVolumePatches(input: T) -> patches: T", shape=_volume_shape, check=check_window)
 def volume_patches(
     x: Array, *, context: Context, ksizes: Ints, strides: Ints, padding: str
 ) -> Array:
@@ -64,7 +62,7 @@ def _dilated_shape(
     return Sliding(strides, padding, "NHWC", rates).output_shape(x.shape, (height, width), channels)
 
 
-@op("Dilation2D(input: T, filter: T) -> output: T", shape=_dilated_shape)
+@op("Dilation2D(input: T, filter: T) -> output: T", shape=_dilated_shape, check=check_window)
 def dilation(x: Array, filter: Array, *, strides: Ints, rates: Ints, padding: str) -> Array:
     shape = known(_dilated_shape(x, filter, strides=strides, rates=rates, padding=padding))
     window = Sliding(strides, padding, "NHWC", rates).over(x.shape, filter.shape[:2])
@@ -93,7 +91,7 @@ def _winners(
 _INPUTS = "(input: T, filter: T, out_backprop: T)"
 
 
-@op(f"Dilation2DBackpropInput{_INPUTS} -> in_backprop: T", shape=unchanged)
+@op(f"Dilation2DBackpropInput{_INPUTS} -> in_backprop: T", shape=unchanged, check=check_window)
 def dilation_input_gradient(
     x: Array, filter: Array, gradient: Array, *, strides: Ints, rates: Ints, padding: str
 ) -> Array:
@@ -104,6 +102,7 @@ def dilation_input_gradient(
 @op(
     f"Dilation2DBackpropFilter{_INPUTS} -> filter_backprop: T",
     shape=lambda x, filter, gradient: filter.shape,
+    check=check_window,
 )
 def dilation_filter_gradient(
     x: Array, filter: Array, gradient: Array, *, strides: Ints, rates: Ints, padding: str

@@ -8,11 +8,26 @@ import numpy as np
 from csm.dtypes import Array, Shape
 from csm.errors import invalid, unimplemented
 from csm.ops.facts import Fact
-from csm.ops.nn.channel_order import from_channels_last, join_axes, split_axes, to_channels_last
-from csm.ops.nn.windows import Ints, Sizes, Sliding, Window, axis_taps, centered
+from csm.ops.nn.channel_order import (
+    from_channels_last,
+    join_axes,
+    spatial_items,
+    split_axes,
+    to_channels_last,
+)
+from csm.ops.nn.windows import (
+    Ints,
+    Sizes,
+    Sliding,
+    Window,
+    axis_taps,
+    centered,
+    check_window,
+    window_op,
+)
 from csm.ops.numeric import finite_range, widened
 from csm.ops.operands import with_rank
-from csm.ops.registry import op
+from csm.proto.attrs import Attrs
 
 
 def planar(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -71,20 +86,13 @@ def _checked(ksize: Ints, rank: int) -> Ints:
 
 
 def pooling_window(shape: Ints, ksize: Ints, sliding: Sliding) -> Window:
-    return sliding.over(shape, _spatial_sizes(ksize, sliding))
-
-
-def _spatial_sizes(ksize: Ints, sliding: Sliding) -> Ints:
-    batch, sizes, channel = split_axes(ksize, sliding.data_format)
-    if batch != 1 or channel != 1:
-        raise unimplemented(f"ksize {list(ksize)} must be 1 along the batch and the channels")
-    return sizes
+    return sliding.over(shape, spatial_items("ksize", ksize, sliding.data_format))
 
 
 def pooled_shape(shape: Shape, ksize: Ints, sliding: Sliding) -> Sizes:
     shape = with_rank(shape, len(ksize), "the input")
     _, _, channels = split_axes(shape, sliding.data_format)
-    return sliding.output_shape(shape, _spatial_sizes(ksize, sliding), channels)
+    return sliding.output_shape(shape, spatial_items("ksize", ksize, sliding.data_format), channels)
 
 
 def _pool(image: Array, window: Window, combine: np.ufunc, initial: Any) -> Array:
@@ -168,10 +176,23 @@ def _dynamic_shape(x: Fact, ksize: Fact, strides: Fact, *, padding: str, data_fo
     return rule(x, ksize.value, strides.value, padding=padding, data_format=data_format)
 
 
-op("MaxPool(input: T=float32) -> output: T", shape=padded(_max_shape))(padded(max_pool))
-op("MaxPool3D(input: T) -> output: T", shape=volumetric(_max_shape))(volumetric(max_pool))
-op("MaxPoolV2(input: T=float32, ksize: int32, strides: int32) -> output: T", shape=_dynamic_shape)(
-    dynamic(max_pool)
+def _check_max_pool(attrs: Attrs) -> None:
+    sliding = Sliding(attrs["strides"], attrs["padding"], attrs["data_format"])
+    if (
+        len(attrs["ksize"]) == 4
+        and _channels_per_window(None, _checked(attrs["ksize"], 4), sliding) == 1
+    ):
+        check_window(attrs)
+
+
+window_op(
+    "MaxPool(input: T=float32) -> output: T", shape=padded(_max_shape), check=_check_max_pool
+)(padded(max_pool))
+window_op("MaxPool3D(input: T) -> output: T", shape=volumetric(_max_shape))(volumetric(max_pool))
+window_op(
+    "MaxPoolV2(input: T=float32, ksize: int32, strides: int32) -> output: T", shape=_dynamic_shape
+)(dynamic(max_pool))
+window_op("AvgPool(value: T) -> output: T", shape=planar(_average_shape))(planar(average_pool))
+window_op("AvgPool3D(input: T) -> output: T", shape=volumetric(_average_shape))(
+    volumetric(average_pool)
 )
-op("AvgPool(value: T) -> output: T", shape=planar(_average_shape))(planar(average_pool))
-op("AvgPool3D(input: T) -> output: T", shape=volumetric(_average_shape))(volumetric(average_pool))

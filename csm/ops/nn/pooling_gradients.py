@@ -19,9 +19,8 @@ from csm.ops.nn.pooling import (
     volumetric,
     window_areas,
 )
-from csm.ops.nn.windows import Ints, Sliding, taps
-from csm.ops.numeric import finite_range, widened
-from csm.ops.registry import op
+from csm.ops.nn.windows import Ints, Sliding, taps, window_op
+from csm.ops.numeric import NUMBER, finite_range, widened
 
 
 def _maxima(x: Array, ksize: Ints, sliding: Sliding) -> tuple[Array, Array]:
@@ -84,23 +83,24 @@ def _like_output(x: Fact, y: Fact, *_: Fact) -> Shape:
 
 _TENSORS = "orig_output: T, grad: T"
 _SIZES = "ksize: int32, strides: int32"
-op(f"MaxPoolGrad(orig_input: T=float32, {_TENSORS}) -> output: T", shape=unchanged)(
+window_op(f"MaxPoolGrad(orig_input: T=float32, {_TENSORS}) -> output: T", shape=unchanged)(
     padded(_max_gradient)
 )
-op(f"MaxPoolGradV2(orig_input: T=float32, {_TENSORS}, {_SIZES}) -> output: T", shape=unchanged)(
-    dynamic(_max_gradient)
-)
-op(
+window_op(
+    f"MaxPoolGradV2(orig_input: T=float32, {_TENSORS}, {_SIZES}) -> output: T", shape=unchanged
+)(dynamic(_max_gradient))
+window_op(
     "MaxPool3DGrad(orig_input: TInput=float32, orig_output: TInput, grad: T=float32) -> output: T",
     shape=unchanged,
+    dtypes={"T": NUMBER, "TInput": NUMBER},
 )(volumetric(_shared_max_gradient))
-op(f"MaxPoolGradGrad(orig_input: T, {_TENSORS}) -> output: T", shape=_like_output)(
+window_op(f"MaxPoolGradGrad(orig_input: T, {_TENSORS}) -> output: T", shape=_like_output)(
     planar(_max_second_gradient)
 )
-op(f"MaxPoolGradGradV2(orig_input: T, {_TENSORS}, {_SIZES}) -> output: T", shape=_like_output)(
-    dynamic(_max_second_gradient)
-)
-op(f"MaxPool3DGradGrad(orig_input: T, {_TENSORS}) -> output: T", shape=_like_output)(
+window_op(
+    f"MaxPoolGradGradV2(orig_input: T, {_TENSORS}, {_SIZES}) -> output: T", shape=_like_output
+)(dynamic(_max_second_gradient))
+window_op(f"MaxPool3DGradGrad(orig_input: T, {_TENSORS}) -> output: T", shape=_like_output)(
     volumetric(_max_second_gradient)
 )
 
@@ -124,7 +124,7 @@ def _given_input_shape(sizes: Fact, gradient: Fact, *, ksize: Ints) -> Shape:
     return (None,) * len(ksize) if sizes.value is None else given_shape(sizes.value, len(ksize))
 
 
-@op("AvgPoolGrad(orig_input_shape: int32, grad: T) -> output: T", shape=_given_input_shape)
+@window_op("AvgPoolGrad(orig_input_shape: int32, grad: T) -> output: T", shape=_given_input_shape)
 def average_pool_gradient(
     sizes: Array,
     gradient: Array,
@@ -139,7 +139,7 @@ def average_pool_gradient(
     return _average_gradient(given_shape(sizes, 4), gradient, ksize, sliding, context)
 
 
-@op("AvgPool3DGrad(orig_input_shape: int32, grad: T) -> output: T", shape=_given_input_shape)
+@window_op("AvgPool3DGrad(orig_input_shape: int32, grad: T) -> output: T", shape=_given_input_shape)
 def average_pool_3d_gradient(
     sizes: Array,
     gradient: Array,
@@ -162,7 +162,7 @@ def _batch_offsets(x: Array) -> Array:
     return np.arange(len(x)).reshape(-1, 1, 1, 1) * math.prod(x.shape[1:])
 
 
-@op("MaxPoolWithArgmax(input: T) -> output: T, argmax: Targmax=int64", shape=_argmax_shapes)
+@window_op("MaxPoolWithArgmax(input: T) -> output: T, argmax: Targmax=int64", shape=_argmax_shapes)
 def max_pool_with_argmax(
     x: Array,
     *,
@@ -178,7 +178,9 @@ def max_pool_with_argmax(
     return best, found.astype(Targmax.numpy, copy=False)
 
 
-@op("MaxPoolGradWithArgmax(input: T, grad: T, argmax: Targmax) -> output: T", shape=unchanged)
+@window_op(
+    "MaxPoolGradWithArgmax(input: T, grad: T, argmax: Targmax) -> output: T", shape=unchanged
+)
 def max_pool_gradient_with_argmax(
     x: Array,
     gradient: Array,

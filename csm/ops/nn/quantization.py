@@ -9,13 +9,17 @@ from csm.errors import invalid, unimplemented
 from csm.ops.facts import Fact, unchanged
 from csm.ops.nn.fake_quantization import range_along, round_half_away, scales_to_fit
 from csm.ops.registry import op
+from csm.proto.attrs import Attrs
 
 
-def _levels(dtype: np.dtype[Any], mode: str, axis: int) -> tuple[int, int]:
+def _check_axis(attrs: Attrs) -> None:
+    if attrs["mode"] == "MIN_FIRST" and attrs["axis"] != -1:
+        raise unimplemented("mode MIN_FIRST does not support an axis")
+
+
+def _levels(dtype: np.dtype[Any], mode: str) -> tuple[int, int]:
     if mode not in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
         raise invalid(f"mode must be MIN_COMBINED, MIN_FIRST or SCALED, not {mode!r}")
-    if mode == "MIN_FIRST" and axis != -1:
-        raise unimplemented("mode MIN_FIRST does not support an axis")
     return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 
@@ -27,6 +31,7 @@ def _quantized_shapes(x: Fact, low: Fact, high: Fact, *, axis: int) -> list[Shap
     "QuantizeV2(input: float32, min_range: float32, max_range: float32)"
     " -> output: T, output_min: float32, output_max: float32",
     shape=_quantized_shapes,
+    check=_check_axis,
 )
 def quantize(
     x: Array,
@@ -40,7 +45,7 @@ def quantize(
     axis: int = -1,
     ensure_minimum_range: float = 0.01,
 ) -> tuple[Array, Array, Array]:
-    first, last = _levels(T.numpy, mode, axis)
+    first, last = _levels(T.numpy, mode)
     if round_mode == "HALF_TO_EVEN" and mode != "SCALED":
         raise invalid("round_mode HALF_TO_EVEN needs mode SCALED")
     low, high = range_along(x, axis, min_range, max_range)
@@ -70,6 +75,7 @@ def quantize(
 @op(
     "Dequantize(input: T, min_range: float32, max_range: float32) -> output: dtype=float32",
     shape=unchanged,
+    check=_check_axis,
 )
 def dequantize(
     x: Array,
@@ -81,7 +87,7 @@ def dequantize(
     narrow_range: bool = False,
     axis: int = -1,
 ) -> Array:
-    first, last = _levels(x.dtype, mode, axis)
+    first, last = _levels(x.dtype, mode)
     low, high = range_along(x, axis, min_range, max_range)
     levels, step = x.astype(np.float32), (high - low) / (last - first)
     if mode == "SCALED":

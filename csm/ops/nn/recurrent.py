@@ -1,6 +1,7 @@
 """The fused LSTM and GRU cells of TF1's `contrib.rnn`, and their gradients."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from csm.dtypes import Array, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
-from csm.ops.numeric import widened
+from csm.ops.numeric import NUMBER, widened
 from csm.ops.operands import scalar_of, sizes_of, with_rank
 from csm.ops.registry import blas_op
+
+_cell_op = partial(blas_op, dtypes=NUMBER)
 
 _LSTM_INPUTS = "x: T, cs_prev: T, h_prev: T, w: T, wci: T, wcf: T, wco: T, b: T"
 _ACTIVATIONS = "i: T, cs: T, f: T, o: T, ci: T, co: T"
@@ -94,7 +97,7 @@ def _saved(tensors: Sequence[Array], *shape: int) -> list[Array]:
     return [widened(tensor) for tensor in tensors]
 
 
-@blas_op(
+@_cell_op(
     f"LSTMBlockCell({_LSTM_INPUTS}) -> {_ACTIVATIONS}, h: T",
     shape=lambda x, cell, *_: [cell.shape] * 7,
 )
@@ -105,7 +108,7 @@ def lstm_cell(
     return _narrowed(lstm.step(x, cell, hidden, forget_bias, cell_clip), inputs[0])
 
 
-@blas_op(
+@_cell_op(
     f"LSTMBlockCellGrad({_LSTM_INPUTS}, {_ACTIVATIONS}, cs_grad: T, h_grad: T)"
     f" -> cs_prev_grad: T, dicfo: T, {_PEEPHOLE_GRADIENTS}"
 )
@@ -147,7 +150,7 @@ def _history_shapes(limit: Fact, x: Fact, cell: Fact, *_: Fact) -> list[Shape]:
 _BLOCK = f"(seq_len_max: int64, {_LSTM_INPUTS}) -> {_ACTIVATIONS}, h: T"
 
 
-@blas_op("BlockLSTM" + _BLOCK, shape=_history_shapes)
+@_cell_op("BlockLSTM" + _BLOCK, shape=_history_shapes)
 def block_lstm(
     *inputs: Array,
     context: Context,
@@ -158,7 +161,7 @@ def block_lstm(
     return _run_lstm(inputs, "icfo", forget_bias, cell_clip, use_peephole, context)
 
 
-@blas_op("BlockLSTMV2" + _BLOCK, shape=_history_shapes)
+@_cell_op("BlockLSTMV2" + _BLOCK, shape=_history_shapes)
 def block_lstm_v2(
     *inputs: Array, context: Context, cell_clip: float = 0.0, use_peephole: bool = False
 ) -> tuple[Array, ...]:
@@ -166,7 +169,7 @@ def block_lstm_v2(
 
 
 def _register_block_gradient(name: str, order: str) -> None:
-    @blas_op(
+    @_cell_op(
         f"{name}(seq_len_max: int64, {_LSTM_INPUTS}, {_ACTIVATIONS}, h: T, cs_grad: T, h_grad: T)"
         " -> x_grad: T, cs_prev_grad: T, h_prev_grad: T, w_grad: T,"
         f" {_PEEPHOLE_GRADIENTS}, b_grad: T",
@@ -213,7 +216,7 @@ def _open_gru(inputs: Sequence[Array]) -> list[Array]:
     return [widened(tensor) for tensor in inputs[:6]]
 
 
-@blas_op(
+@_cell_op(
     f"GRUBlockCell({_GRU_INPUTS}) -> r: T, u: T, c: T, h: T",
     shape=lambda x, hidden, *_: [hidden.shape] * 4,
 )
@@ -225,7 +228,7 @@ def gru_cell(*inputs: Array) -> tuple[Array, ...]:
     return _narrowed([reset, update, new, update * (hidden - new) + new], inputs[0])
 
 
-@blas_op(
+@_cell_op(
     f"GRUBlockCellGrad({_GRU_INPUTS}, r: T, u: T, c: T, d_h: T)"
     " -> d_x: T, d_h_prev: T, d_c_bar: T, d_r_bar_u_bar: T"
 )

@@ -1,19 +1,25 @@
 """How a window slides over an image: strides, dilations and padding."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from csm.dtypes import Array, Shape
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.nn.channel_order import (
+    is_channels_first,
     join_axes,
+    spatial_items,
     split_axes,
 )
+from csm.ops.numeric import NUMBER
 from csm.ops.operands import with_rank
+from csm.ops.registry import op
 from csm.process import limits
+from csm.proto.attrs import Attrs
 
 Ints: TypeAlias = tuple[int, ...]
 Sizes: TypeAlias = tuple[int | None, ...]
@@ -89,9 +95,7 @@ class Sliding(NamedTuple):
     def _steps(self, name: str, steps: Sequence[int], rank: int) -> Ints:
         if len(steps) != rank:
             raise invalid(f"{name} must have {rank} items, not {len(steps)}")
-        batch, spatial, channel = split_axes(steps, self.data_format)
-        if batch != 1 or channel != 1:
-            raise unimplemented(f"{name} {list(steps)} must be 1 along the batch and the channels")
+        spatial = spatial_items(name, steps, self.data_format)
         if min(spatial) < 1:
             raise invalid(f"{name} must be positive, not {list(steps)}")
         return spatial
@@ -111,6 +115,19 @@ class Sliding(NamedTuple):
         if any(batch + channel):
             raise invalid("explicit_paddings must be 0 along the batch and the channels")
         return spatial
+
+
+def check_window(attrs: Attrs) -> None:
+    """The `check` of any op that slides a window. The kernel reports lists of a wrong length."""
+    data_format = attrs.get("data_format", "NHWC")
+    is_channels_first(data_format)
+    for name in ("ksize", "ksizes", "strides", "dilations", "rates"):
+        if len(steps := attrs.get(name, ())) >= 3 and min(steps) > 0:
+            spatial_items(name, steps, data_format)
+
+
+window_op = partial(op, dtypes=NUMBER, check=check_window)
+convolution_op = partial(window_op, uses_blas=True)
 
 
 def window(

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from csm.dtypes import Array, Shape
+from csm.dtypes import Array, DType, Shape
 from csm.errors import Error, invalid
 from csm.ops.facts import Fact
+from csm.ops.numeric import READABLE
 from csm.ops.parsing._csv import split_records
 from csm.ops.registry import op
 from csm.ops.text._numbers import parse_numbers
@@ -20,6 +21,7 @@ def _one_per_field(records: Fact, defaults: list[Fact]) -> list[Shape]:
 @op(
     "DecodeCSV(records: string, record_defaults: *OUT_TYPE) -> output: *OUT_TYPE",
     shape=_one_per_field,
+    dtypes={"OUT_TYPE": (*READABLE, DType.string)},
 )
 def decode_csv(
     records: Array,

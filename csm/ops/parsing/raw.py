@@ -3,9 +3,10 @@
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, scalar
+from csm.ops.numeric import DATA, NUMBER
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.text._strings import lengths
@@ -22,8 +23,6 @@ def _from_bytes(
     data: bytes, shape: tuple[int, ...], length: int, dtype: DType, little_endian: bool
 ) -> Array:
     """`data` has `length` bytes for each element of `shape`."""
-    if dtype.numpy.hasobject:
-        raise unimplemented(f"raw bytes cannot be read as {dtype}")
     count, spare = divmod(length, dtype.numpy.itemsize)
     if spare:
         raise invalid(f"{length} bytes are not a whole number of {dtype} values")
@@ -33,7 +32,11 @@ def _from_bytes(
     return values if little_endian else values.byteswap()
 
 
-@op("DecodeRaw(bytes: string) -> output: out_type", shape=_with_new_axis)
+@op(
+    "DecodeRaw(bytes: string) -> output: out_type",
+    shape=_with_new_axis,
+    dtypes={"out_type": NUMBER + "b"},
+)
 def decode_raw(strings: Array, *, out_type: DType, little_endian: bool = True) -> Array:
     sizes = lengths(strings, False)
     length = int(sizes.max(initial=0))
@@ -48,6 +51,7 @@ def decode_raw(strings: Array, *, out_type: DType, little_endian: bool = True) -
 @op(
     "DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> output: out_type",
     shape=_with_new_axis,
+    dtypes={"out_type": NUMBER + "b"},
 )
 def decode_padded_raw(
     strings: Array,
@@ -65,10 +69,8 @@ def decode_padded_raw(
     return _from_bytes(data, strings.shape, length, out_type, little_endian)
 
 
-@op("SerializeTensor(tensor: T) -> serialized: string", shape=scalar)
+@op("SerializeTensor(tensor: T) -> serialized: string", shape=scalar, dtypes=DATA)
 def serialize_tensor(tensor: Array, *, T: DType) -> bytes:
-    if T in (DType.variant, DType.resource):
-        raise unimplemented(f"serializing a {T} is not supported")
     return bytes(encode_tensor(tensor, T).SerializeToString())
 
 

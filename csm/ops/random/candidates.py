@@ -16,6 +16,7 @@ from csm.ops.random import philox
 from csm.ops.random.streams import Philox
 from csm.ops.registry import op
 from csm.ops.traits import Effect
+from csm.proto.attrs import Attrs
 
 _BLOCKS_PER_CANDIDATE = 512
 _ARGUMENTS = (
@@ -162,7 +163,21 @@ _register("LearnedUnigram", None)
 _register("ThreadUnsafeUnigram", None)
 
 
-@op("FixedUnigram" + _ARGUMENTS, shape=_shapes, effect=Effect.ACTS)
+_UNSHARDED = {"vocab_file": "", "num_shards": 1, "shard": 0}
+
+
+def _check_unsharded(attrs: Attrs) -> None:
+    if any(attrs[name] != value for name, value in _UNSHARDED.items()):
+        raise unimplemented("the attributes vocab_file, num_shards and shard are not supported")
+
+
+@op(
+    "FixedUnigram" + _ARGUMENTS,
+    shape=_shapes,
+    effect=Effect.ACTS,
+    ignores=_UNSHARDED,
+    check=_check_unsharded,
+)
 def fixed_unigram(
     truths: Array,
     *,
@@ -172,17 +187,12 @@ def fixed_unigram(
     num_sampled: int,
     unique: bool,
     range_max: int,
-    vocab_file: str = "",
     distortion: float = 1.0,
     num_reserved_ids: int = 0,
-    num_shards: int = 1,
-    shard: int = 0,
     unigrams: tuple[float, ...] = (),
     seed: int = 0,
     seed2: int = 0,
 ) -> tuple[Array, Array, Array]:
-    if vocab_file or num_shards != 1 or shard:
-        raise unimplemented("the attributes vocab_file, num_shards and shard are not supported")
     if num_reserved_ids + len(unigrams) != range_max:
         raise invalid(f"range_max {range_max} is not the number of reserved ids and unigrams")
     _check(truths, num_true, num_sampled, range_max)

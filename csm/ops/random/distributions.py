@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape, format_shape
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, known
-from csm.ops.numeric import FLOAT, finite_range, widened
+from csm.ops.numeric import FLOAT, NUMBER, WORDS, finite_range, widened
 from csm.ops.operands import scalar_of, sizes, sizes_of
 from csm.ops.random import philox, rejection
 from csm.ops.random.streams import BLOCKS_PER_OUTPUT, Philox, Source
+from csm.ops.registry import DTypes
 
 _MANTISSA_BITS = {"float16": 10, "bfloat16": 7}
 
@@ -34,8 +35,6 @@ def _stream(source: Source, out: Array) -> Philox:
 
 
 def _fill_floats(out: Array, fill: Callable[[Array], None]) -> Array:
-    if out.dtype.kind not in FLOAT:
-        raise unimplemented(f"this distribution does not support dtype {out.dtype}")
     if out.itemsize >= 4:
         fill(out.reshape(-1))
     else:
@@ -65,8 +64,6 @@ def truncated_normal(source: Source, out: Array) -> Array:
 
 
 def full_integers(source: Source, out: Array) -> Array:
-    if out.dtype.kind not in "iu" or out.itemsize < 4:
-        raise unimplemented(f"random integers of dtype {out.dtype} are not supported")
     return philox.words(_stream(source, out), out.nbytes // 4).view(out.dtype).reshape(out.shape)
 
 
@@ -155,3 +152,14 @@ def bounded_normal(stream: Philox, out: Array, *parameters: Array) -> Array:
     _per_parameter(standard, rejection.fill_bounded_normal, stream, *bounds, dtype=mean.dtype)
     out[...] = standard * deviation + mean
     return out
+
+
+_DTYPES: dict[object, DTypes] = {
+    **dict.fromkeys((uniform, normal, truncated_normal), FLOAT),
+    **dict.fromkeys((full_integers, integers), WORDS),
+}
+
+
+def dtypes_of(draw: Callable[..., Array], attr: str = "dtype") -> dict[str, DTypes]:
+    """The `dtypes` of an op that fills its output from this distribution."""
+    return {attr: _DTYPES.get(draw, NUMBER)}

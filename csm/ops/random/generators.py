@@ -23,6 +23,7 @@ def _register(name: str, inputs: str, output: str, draw: Callable[..., Array]) -
     @op(
         f"Stateful{name}(resource: resource, algorithm: int64, {inputs}) -> output: {output}",
         shape=_output_shape,
+        dtypes=distributions.dtypes_of(draw),
         effect=Effect.WRITES,
     )
     def kernel(

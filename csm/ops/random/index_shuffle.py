@@ -5,12 +5,16 @@ import numpy as np
 from csm.dtypes import Array
 from csm.errors import invalid
 from csm.ops.context import Context
+from csm.ops.numeric import INTEGER
 from csm.ops.operands import sizes_of
 from csm.ops.random._simon import MOST_ROUNDS, permute
 from csm.ops.registry import op
 
 
-@op("RandomIndexShuffle(index: dtype, seed: Tseed, max_index: dtype) -> output: dtype")
+@op(
+    "RandomIndexShuffle(index: dtype, seed: Tseed, max_index: dtype) -> output: dtype",
+    dtypes={"dtype": INTEGER},
+)
 def index_shuffle(
     index: Array, seed: Array, max_index: Array, *, context: Context, rounds: int = 4
 ) -> Array:

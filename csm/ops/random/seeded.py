@@ -9,6 +9,7 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact, unchanged
+from csm.ops.numeric import NUMBER
 from csm.ops.operands import integer, with_rank
 from csm.ops.random import distributions
 from csm.ops.random.distributions import allocate, requested_shape
@@ -21,7 +22,12 @@ _BLOCKS_PER_BOUNDED_SAMPLE = 500
 
 
 def _register(name: str, draw: Callable[..., Array]) -> None:
-    @op(f"{name}(shape: T) -> output: dtype", shape=requested_shape, effect=Effect.ACTS)
+    @op(
+        f"{name}(shape: T) -> output: dtype",
+        shape=requested_shape,
+        effect=Effect.ACTS,
+        dtypes=distributions.dtypes_of(draw),
+    )
     def kernel(
         shape: Array, *, context: Context, site: Site, dtype: DType, seed: int = 0, seed2: int = 0
     ) -> Array:
@@ -37,6 +43,7 @@ _register("TruncatedNormal", distributions.truncated_normal)
     "RandomUniformInt(shape: T, minval: Tout, maxval: Tout) -> output: Tout",
     shape=requested_shape,
     effect=Effect.ACTS,
+    dtypes=distributions.dtypes_of(distributions.integers, "Tout"),
 )
 def uniform_integers(
     shape: Array,
@@ -131,6 +138,7 @@ def poisson(
     " maxvals: dtype) -> output: dtype",
     shape=requested_shape,
     effect=Effect.ACTS,
+    dtypes={"dtype": NUMBER},
 )
 def bounded_normal(
     shape: Array,
@@ -160,6 +168,7 @@ def bounded_normal(
     "NonDeterministicInts(shape: shape_dtype=int64) -> output: dtype=int64",
     shape=requested_shape,
     effect=Effect.ACTS,
+    dtypes=distributions.dtypes_of(distributions.integers),
 )
 def unpredictable_integers(shape: Array, *, context: Context, dtype: DType) -> Any:
     out = allocate(shape, dtype, context)

@@ -20,13 +20,13 @@ _BOUNDS = "minval: dtype, maxval: dtype"
 
 
 def _seeded(notation: str, draw: Callable[..., Array]) -> None:
-    @op("Stateless" + notation, shape=requested_shape)
+    @op("Stateless" + notation, shape=requested_shape, dtypes=distributions.dtypes_of(draw))
     def kernel(shape: Array, seed: Array, *rest: Array, context: Context, dtype: DType) -> Array:
         return draw(of_seed(seed), allocate(shape, dtype, context), *rest)
 
 
 def _keyed(notation: str, draw: Callable[..., Array]) -> None:
-    @op("Stateless" + notation, shape=requested_shape)
+    @op("Stateless" + notation, shape=requested_shape, dtypes=distributions.dtypes_of(draw))
     def kernel(shape: Array, *rest: Array, context: Context, dtype: DType) -> Array:
         return draw(of_key(*rest[:3]), allocate(shape, dtype, context), *rest[3:])
 

@@ -58,6 +58,7 @@ def optimizer(
                 f"{form}{name}({', '.join(arguments)}){output}",
                 effect=Effect.WRITES if output else Effect.UPDATES,
                 ignores={"use_locking": False},
+                dtypes=INEXACT,
                 fast=fast if form == "ResourceApply" else None,
             )(_KERNELS[flag](_step(formula, len(variables.split()), given, bool(output))))
         return formula
@@ -81,7 +82,7 @@ def _step(
             _check_variables(variables, gradient, indices)
             given = {name: widened(value) for name, value in given.items()}
             if indices is None:
-                old = [widened(variable.peek(), INEXACT) for variable in variables]
+                old = [widened(variable.peek()) for variable in variables]
                 new = formula(*old, *given.values(), *flag)
                 for variable, value in zip(variables, new, strict=True):
                     variable.assign(np.asarray(value, gradient.dtype))
@@ -121,7 +122,7 @@ def _turns(indices: Array) -> Iterator[Array]:
 
 
 def _update_rows(variables: list[Variable], rows: Array, formula: Formula, *rest: Any) -> None:
-    new = formula(*[widened(variable.peek()[rows], INEXACT) for variable in variables], *rest)
+    new = formula(*[widened(variable.peek()[rows]) for variable in variables], *rest)
     for variable, value in zip(variables, new, strict=True):
         with variable.mutate() as storage:
             storage[rows] = value

@@ -1,10 +1,11 @@
 """Ops that make lookup tables."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from csm.dtypes import Array, DType, Shape, format_shape
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context, Site
 from csm.ops.facts import scalar
 from csm.ops.registry import op
@@ -12,14 +13,11 @@ from csm.ops.tables.dense import DenseTable
 from csm.ops.tables.table import MutableTable, StaticTable, Table
 from csm.ops.traits import Effect
 
+_table_op = partial(op, dtypes={"key_dtype": (DType.string, DType.int32, DType.int64)})
+
 Kind = TypeVar("Kind", bound=Table)
 
 _NAMED_BY_NODE = {"use_node_name_sharing": False}
-
-
-def _check_key_dtype(dtype: DType) -> None:
-    if dtype not in (DType.string, DType.int32, DType.int64):
-        raise unimplemented(f"tables with {dtype} keys are not supported")
 
 
 def _known_shape(shape: Shape, ranks: tuple[int, ...]) -> tuple[int, ...]:
@@ -41,19 +39,19 @@ def _shared(
     return table
 
 
-@op("AnonymousHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS)
+@_table_op("AnonymousHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS)
 def new_static_table(*, key_dtype: DType, value_dtype: DType) -> StaticTable:
-    _check_key_dtype(key_dtype)
     return StaticTable(key_dtype, value_dtype)
 
 
-@op("AnonymousMutableHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS)
+@_table_op(
+    "AnonymousMutableHashTable() -> table_handle: resource", shape=scalar, effect=Effect.ACTS
+)
 def new_mutable_table(*, key_dtype: DType, value_dtype: DType) -> MutableTable:
-    _check_key_dtype(key_dtype)
     return MutableTable(key_dtype, value_dtype)
 
 
-@op(
+@_table_op(
     "AnonymousMutableHashTableOfTensors() -> table_handle: resource",
     shape=scalar,
     effect=Effect.ACTS,
@@ -61,12 +59,11 @@ def new_mutable_table(*, key_dtype: DType, value_dtype: DType) -> MutableTable:
 def new_vector_table(
     *, key_dtype: DType, value_dtype: DType, value_shape: Shape = ()
 ) -> MutableTable:
-    _check_key_dtype(key_dtype)
     return MutableTable(key_dtype, value_dtype, _known_shape(value_shape, ranks=(1,)))
 
 
-@op("HashTable() -> table_handle: &string", effect=Effect.READS, ignores=_NAMED_BY_NODE)
-@op(
+@_table_op("HashTable() -> table_handle: &string", effect=Effect.READS, ignores=_NAMED_BY_NODE)
+@_table_op(
     "HashTableV2() -> table_handle: resource",
     shape=scalar,
     effect=Effect.READS,
@@ -90,8 +87,10 @@ def static_table(
     )
 
 
-@op("MutableHashTable() -> table_handle: &string", effect=Effect.ACTS, ignores=_NAMED_BY_NODE)
-@op(
+@_table_op(
+    "MutableHashTable() -> table_handle: &string", effect=Effect.ACTS, ignores=_NAMED_BY_NODE
+)
+@_table_op(
     "MutableHashTableV2() -> table_handle: resource",
     shape=scalar,
     effect=Effect.ACTS,
@@ -115,12 +114,12 @@ def mutable_table(
     )
 
 
-@op(
+@_table_op(
     "MutableHashTableOfTensors() -> table_handle: &string",
     effect=Effect.ACTS,
     ignores=_NAMED_BY_NODE,
 )
-@op(
+@_table_op(
     "MutableHashTableOfTensorsV2() -> table_handle: resource",
     shape=scalar,
     effect=Effect.ACTS,
@@ -147,7 +146,7 @@ def vector_table(
     )
 
 
-@op(
+@_table_op(
     "AnonymousMutableDenseHashTable(empty_key: key_dtype, deleted_key: key_dtype)"
     " -> table_handle: resource",
     shape=scalar,
@@ -164,7 +163,6 @@ def new_dense_table(
     initial_num_buckets: int = 131072,
     max_load_factor: float = 0.8,
 ) -> DenseTable:
-    _check_key_dtype(key_dtype)
     shape = _known_shape(value_shape, ranks=(0, 1))
     context.reserve((initial_num_buckets, empty_key.size + sum(shape)), DType.int64.numpy)
     return DenseTable(
@@ -172,7 +170,7 @@ def new_dense_table(
     )
 
 
-@op(
+@_table_op(
     "MutableDenseHashTableV2(empty_key: key_dtype, deleted_key: key_dtype)"
     " -> table_handle: resource",
     shape=scalar,

@@ -3,9 +3,10 @@
 import numpy as np
 
 from csm.dtypes import Array, DType
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import unchanged
+from csm.ops.numeric import DATA, READABLE
 from csm.ops.operands import check_choice
 from csm.ops.registry import op
 from csm.ops.text._numbers import format_each, format_floats, parse_numbers
@@ -15,12 +16,16 @@ _BOOLEANS = np.array([b"false", b"true"], object)
 _LONGEST_DOUBLE = 320  # bytes, in fixed notation with the default precision
 
 
-@op("StringToNumber(string_tensor: string) -> output: out_type=float32", shape=unchanged)
+@op(
+    "StringToNumber(string_tensor: string) -> output: out_type=float32",
+    shape=unchanged,
+    dtypes={"out_type": READABLE},
+)
 def string_to_number(strings: Array, *, out_type: DType) -> Array:
     return parse_numbers(strings, out_type.numpy)
 
 
-@op("AsString(input: T) -> output: string", shape=unchanged)
+@op("AsString(input: T) -> output: string", shape=unchanged, dtypes=DATA)
 def as_string(
     values: Array,
     *,
@@ -32,8 +37,6 @@ def as_string(
     width: int = -1,
     fill: str = "",
 ) -> Array:
-    if T in (DType.variant, DType.resource):
-        raise unimplemented(f"AsString of a {T} is not supported")
     is_integral = values.dtype.kind in "iub"
     if is_integral and (scientific or shortest or precision >= 0):
         raise invalid(f"precision, scientific and shortest do not apply to {T}")

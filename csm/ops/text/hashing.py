@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
-from csm.errors import invalid, unimplemented
+from csm.errors import invalid
 from csm.ops.facts import Fact, unchanged
+from csm.ops.numeric import DATA
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.text._decoder import cut
@@ -45,12 +46,14 @@ def _fingerprint_shape(data: Fact, method: Fact) -> Shape:
     return (data.shape[0] if data.shape else None, 8)
 
 
-@op("Fingerprint(data: T, method: string) -> fingerprint: uint8", shape=_fingerprint_shape)
+@op(
+    "Fingerprint(data: T, method: string) -> fingerprint: uint8",
+    shape=_fingerprint_shape,
+    dtypes=DATA,
+)
 def fingerprint(data: Array, method: Array, *, T: DType) -> Array:
     if scalar_of(method, "method") != b"farmhash64":
         raise invalid(f"the only method is farmhash64, not {method.item()!r}")
-    if T in (DType.variant, DType.resource):
-        raise unimplemented(f"the fingerprint of a {T} is not supported")
     if data.ndim == 0:
         raise invalid("data must not be a scalar")
     rows = data.reshape(len(data), math.prod(data.shape[1:]))

@@ -14,6 +14,7 @@ from csm.ops.registry import op
 from csm.ops.text._decoder import cut, decode
 from csm.ops.text.rows import row_splits_for
 from csm.process.forking import delaying_fork
+from csm.proto.attrs import Attrs
 
 _REPLACEMENT = 0xFFFD
 _LAST_CONTROL = 0x1F
@@ -44,6 +45,10 @@ def _input_form(encoding: str) -> tuple[int, str, Array | None]:
         gaps = 0x80 + np.flatnonzero(table[0x80:0xA0] == _REPLACEMENT)
         table[gaps] = gaps
     return 1, "", np.where(table == _REPLACEMENT, -1, table)
+
+
+def _check_encoding(attrs: Attrs) -> None:
+    _input_form(attrs["input_encoding"])
 
 
 def _is_unencodable(codes: Array) -> Array:
@@ -90,7 +95,8 @@ def _encode(codes: Array, splits: Array, encoding: str) -> Array:
 
 @op(
     "UnicodeDecodeWithOffsets(input: string)"
-    " -> row_splits: Tsplits=int64, char_values: int32, char_to_byte_starts: int64"
+    " -> row_splits: Tsplits=int64, char_values: int32, char_to_byte_starts: int64",
+    check=_check_encoding,
 )
 def unicode_decode_with_offsets(
     strings: Array,
@@ -107,7 +113,10 @@ def unicode_decode_with_offsets(
     return splits.astype(Tsplits.numpy, copy=False), codes, offsets
 
 
-@op("UnicodeDecode(input: string) -> row_splits: Tsplits=int64, char_values: int32")
+@op(
+    "UnicodeDecode(input: string) -> row_splits: Tsplits=int64, char_values: int32",
+    check=_check_encoding,
+)
 def unicode_decode(
     strings: Array,
     *,
@@ -149,7 +158,7 @@ def unicode_encode(
     return _encode(np.where(unwanted, replacement_char, codes), splits, output_encoding)
 
 
-@op("UnicodeTranscode(input: string) -> output: string", shape=unchanged)
+@op("UnicodeTranscode(input: string) -> output: string", shape=unchanged, check=_check_encoding)
 def unicode_transcode(
     strings: Array,
     *,

@@ -29,7 +29,7 @@ def test_division_rounds_as_tensorflow_does():
 
 def test_a_dtype_without_a_kernel_is_refused():
     with pytest.raises(Error, match="int32") as failure:
-        run("Sqrt", np.int32(2))
+        find_op("Sqrt").complete({"T": DType.int32})
     assert failure.value.code == Code.UNIMPLEMENTED
 
 

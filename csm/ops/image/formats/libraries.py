@@ -7,6 +7,7 @@ from struct import error as StructError
 from typing import Any
 
 from csm.errors import invalid, unimplemented
+from csm.ops.traits import Extra
 from csm.process.forking import delaying_fork
 
 # TensorFlow refuses any decoded image that is larger.
@@ -18,7 +19,7 @@ def library(module: str) -> Any:
         with delaying_fork():
             return import_module(module)
     except ImportError:
-        raise unimplemented(f"this op needs {module}: run pip install 'csm[image]'") from None
+        raise unimplemented(Extra("image", module).advice) from None
 
 
 def pillow() -> Any:
