@@ -38,7 +38,7 @@ test-oracle: build $(ORACLE)/.ready
 
 # Other builds are made in copies of the tree, so that the working build stays as it is.
 COPY_TO = mkdir -p $(1) && git ls-files -co --exclude-standard | tar -cT - --ignore-failed-read | tar -xC $(1)
-KERNEL_TESTS := tests/runtime tests/ops tests/saved_model/test_answers.py
+KERNEL_TESTS := tests/native tests/runtime tests/ops tests/saved_model/test_answers.py
 MINUTES ?= 5
 
 # NEON under qemu, then AVX-512's vector and tile sizes in portable C.

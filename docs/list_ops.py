@@ -43,7 +43,7 @@ def index(table: OpsByModule) -> str:
 
 
 def listing(table: OpsByModule) -> str:
-    from csm.runtime.lowering import has_rule
+    from csm.runtime.lowering.rules import has_rule
 
     native = set(filter(has_rule, table))
     rows: dict[str, list[str]] = defaultdict(list)

@@ -1,8 +1,10 @@
 """Fixtures for the small models that tests/fixtures/export.py makes, and for the demo model."""
 
 import shutil
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 TESTS = Path(__file__).resolve().parent
@@ -24,3 +26,8 @@ def digits():
 def copy_model(models, tmp_path):
     """`copy_model("arithmetic")` gives the folder of a copy that a test may change."""
     return lambda name, to=None: shutil.copytree(models / name, tmp_path / (to or name))
+
+
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from csm.cli.output import keep_apart, print_json, print_table, printable
-from csm.cli.workload import add_workload_options, load_workload, repetitions
+from csm.cli.workload import Workload, add_workload_options, load_workload, repetitions
 from csm.errors import invalid
-from csm.runtime.execution.profiling import Event, StepTime, kernel_name, summarize, trace
+from csm.runtime.profiling import Event, StepTime, kernel_name, plans, summarize, trace
 from csm.writing.replacing import replacing
 
 # More would hold a great many events, and change no median.
@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     add_workload_options(parser)
     parser.add_argument("--top", type=int, metavar="N", help="only the N slowest steps")
     parser.add_argument("--trace", type=Path, metavar="FILE", help="write a trace for Perfetto")
+    parser.add_argument("--plan", action="store_true", help="print the plan, and time nothing")
 
 
 def run(arguments: Namespace) -> int:
@@ -27,10 +28,13 @@ def run(arguments: Namespace) -> int:
         raise invalid(f"--top must be positive, not {arguments.top}")
     workload = load_workload(arguments)
     workload.call()
+    if arguments.plan:
+        _print_plans(workload, arguments.json)
+        return 0
     turns = islice(repetitions(arguments), arguments.calls or _MOST_CALLS)
     steps = summarize(trace(workload.executable, workload.tensors) for _ in turns)
     total = sum(step.seconds for step in steps)
-    native = sum(step.seconds for step in steps if step.is_native)
+    native = sum(step.seconds for step in steps if not step.reason)
     if arguments.top:
         steps = sorted(steps, key=lambda step: -step.seconds)[: arguments.top]
     rows = [_row(step, total) for step in steps]
@@ -41,7 +45,10 @@ def run(arguments: Namespace) -> int:
         print_json(workload.describe() | {"total_ms": 1e3 * total, "steps": rows})
         return 0
     print_table(
-        [("ms", "share", "GFLOP/s", "native", "kernel", "runs", "step"), *map(_cells, rows)]
+        [
+            ("ms", "share", "GFLOP/s", "native", "kernel", "runs", "step", "reason"),
+            *map(_cells, rows),
+        ]
     )
     print(f"{1e3 * total:.3f} ms in all, {native / (total or 1):.0%} of it native")
     if arguments.trace:
@@ -49,11 +56,20 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _print_plans(workload: Workload, as_json: bool) -> None:
+    listings = plans(workload.executable, workload.tensors)
+    if as_json:
+        print_json(workload.describe() | {"plans": listings})
+    else:
+        print("\n\n".join("\n".join(map(printable, lines)) for lines in listings))
+
+
 def _row(step: StepTime, total: float) -> dict[str, Any]:
     return {
         "step": step.label,
         "kernel": step.kernel,
-        "native": step.is_native,
+        "native": not step.reason,
+        "reason": step.reason,
         "runs": step.runs,
         "ms": 1e3 * step.seconds,
         "share": step.seconds / total,
@@ -64,7 +80,8 @@ def _row(step: StepTime, total: float) -> dict[str, Any]:
 def _cells(row: dict[str, Any]) -> list[object]:
     speed = "" if row["gflops"] is None else f"{row['gflops']:7.1f}"
     figures = [f"{row['ms']:8.3f}", f"{row['share']:6.1%}", speed]
-    return [*figures, "yes" if row["native"] else "no", row["kernel"], row["runs"], row["step"]]
+    kind = ["yes" if row["native"] else "no", row["kernel"]]
+    return [*figures, *kind, row["runs"], row["step"], row["reason"] or ""]
 
 
 def _write_trace(path: Path, events: list[Event]) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 if TYPE_CHECKING:
+    from csm.native.core.kernel import Pool
     from csm.ops.file_gate import FileGate
     from csm.ops.resources import ResourceStore
 
@@ -18,7 +19,7 @@ class Context(Protocol):
     @property
     def files(self) -> FileGate: ...
     @property
-    def threads(self) -> int: ...
+    def pool(self) -> Pool: ...
 
     def reserve(self, shape: Sequence[int], dtype: np.dtype[Any]) -> None:
         """Ask before making a tensor whose size comes from data, not from an input's size."""

@@ -275,7 +275,7 @@ def _is_among(dtype: DType, allowed: DTypes) -> bool:
 def _within_threads(run: BoundKernel, context: Context, inputs: Sequence[Array]) -> list[Array]:
     if sum(x.size for x in inputs) < _FEWEST_FOR_BLAS_THREADS:
         return run(context, inputs)
-    with blas_threads.limited_to(context.threads):
+    with blas_threads.limited_to(context.pool.threads):
         return run(context, inputs)
 
 

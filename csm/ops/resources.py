@@ -14,6 +14,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import failed_precondition, invalid
+from csm.native.core.kernel import Pool
 from csm.ops.turnstile import Turnstile
 from csm.process.forking import new_lock
 
@@ -58,7 +59,9 @@ def expect(resource: object, kind: type[Resource]) -> Resource:
 class Layout(Protocol):
     """A lossless rearrangement of a tensor that suits a native kernel. Hashable."""
 
-    def pack_into(self, layouts: dict[Any, Array], plain: Array, may_overwrite: bool) -> None:
+    def pack_into(
+        self, layouts: dict[Any, Array], plain: Array, may_overwrite: bool, pool: Pool
+    ) -> None:
         """Store the result under this layout. Unless that happens, `plain` stays as it was."""
 
     def unpack(self, packed: Array) -> Array: ...
@@ -126,14 +129,14 @@ class Variable:
             layout, packed = next(iter(self._packed.items()))
             return layout.unpack(packed).reshape(self.stored_shape)
 
-    def packed(self, layout: Layout) -> Array:
+    def packed(self, layout: Layout, pool: Pool) -> Array:
         """The value in `layout`, which replaces the plain one unless an op reads that too."""
         with self.lock:
             if layout not in self._packed:
                 is_spare = self._plain is not None and not self._plain_is_used
                 may_overwrite = is_spare and self._owns_storage()
                 try:
-                    layout.pack_into(self._packed, self.peek(), may_overwrite)
+                    layout.pack_into(self._packed, self.peek(), may_overwrite, pool)
                 finally:  # an interrupt that came meanwhile is raised as soon as that returns
                     if self._packed and not self._plain_is_used:
                         self._plain = None

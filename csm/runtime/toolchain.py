@@ -10,14 +10,16 @@ from csm.graph.core import Graph
 from csm.graph.importing import Library
 from csm.ops.file_gate import FileGate
 from csm.process.collector import CollectorPaused
-from csm.runtime.builder import Settings
-from csm.runtime.compiling import Compiler
-from csm.runtime.effects import reassigned_by, written_by
+from csm.runtime.analysis.effects import reassigned_by, written_by
 from csm.runtime.execution.context import Context, Environment
 from csm.runtime.execution.dispatch import Executable
-from csm.runtime.planning import Planner
-from csm.runtime.program import Program
-from csm.runtime.values import Value, constant
+from csm.runtime.frontend.compiler import Compiler
+from csm.runtime.ir.program import Program
+from csm.runtime.ir.record import replace
+from csm.runtime.ir.values import Value, constant
+from csm.runtime.lowering.builder import Settings
+from csm.runtime.passes.target import Target
+from csm.runtime.planner import Planner
 
 # A constant whose size comes from data is folded only up to this many bytes.
 _FOLDING_LIMIT = 1 << 26
@@ -31,7 +33,7 @@ class Toolchain:
         folding_limit = min(_FOLDING_LIMIT, limit)
         folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
         self._environment = environment
-        self._settings = Settings(optimize, pool, packs_weights, limit, folding)
+        self._settings = Settings(optimize, Target(pool.threads, packs_weights), limit, folding, {})
         self._compiler = Compiler(library, folding)
 
     def program(self, source: str | Graph) -> Program:
@@ -51,9 +53,8 @@ class Toolchain:
             for tensor, capture in zip(program.arguments[count:], captures, strict=True)
         ]
         known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
-        arguments = program.arguments[:count]
-        closed = Program(arguments, program.operations, program.results, program.dtypes, known)
-        settings = self._settings.changed(
+        closed = replace(program, arguments=program.arguments[:count], known=known)
+        settings = self._settings._replace(
             written=written_by(closed), reassigned=reassigned_by(closed)
         )
         planner = Planner(self._environment, settings, closed)

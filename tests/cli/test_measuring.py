@@ -61,3 +61,19 @@ def test_profile_prints_the_slowest_steps(command):
 @pytest.mark.parametrize("option", ["--calls", "--seconds", "--size", "--top"])
 def test_counts_must_be_positive(command, option):
     assert f"{option} must be positive" in command("profile", DIGITS, option, 0).err
+
+
+def test_profile_says_why_a_step_is_not_native(command):
+    steps = command("profile", DIGITS, "--calls", 1, "--json").json["steps"]
+    assert {step["reason"] for step in steps if step["native"]} == {None}
+    assert [step["reason"] for step in steps if not step["native"]] == [
+        "ArgMax has no native kernel"
+    ]
+    assert "ArgMax has no native kernel" in command("profile", DIGITS, "--calls", 1).out
+
+
+def test_profile_prints_the_plan(command):
+    lines = command("profile", DIGITS, "--plan", "--size", 4).out.splitlines()
+    assert lines[0] == "Arguments(a0: float32[4, 8, 8])"
+    assert sum("Product kernel with Panels(" in line for line in lines) == 2
+    assert command("profile", DIGITS, "--plan", "--size", 4, "--json").json["plans"] == [lines]

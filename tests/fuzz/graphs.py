@@ -10,7 +10,7 @@ from csm.ops.registry import find_op
 from csm.proto import messages
 from csm.proto.attrs import decode_attrs
 from csm.proto.tensors import decode_tensor
-from csm.runtime.lowering import has_rule
+from csm.runtime.lowering.rules import has_rule
 from tests.fuzz.mutating import mutate_message, mutate_tensor
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
 

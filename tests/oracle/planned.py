@@ -8,7 +8,7 @@ from csm.graph.core import Graph, Node
 from csm.graph.importing import Library, argument_node
 from csm.proto import messages
 from csm.runtime.engine import Engine, Options
-from csm.runtime.lowering import has_rule
+from csm.runtime.lowering.rules import has_rule
 
 # The dtype attributes of inputs that hold data. Other integers give axes, sizes or offsets.
 DATA_TYPES = ("T", "SrcT", "Tparams", "Tindices", "Ta", "Tb")

@@ -1,4 +1,4 @@
-"""The default memory limit. tests/runtime/test_plans.py has the CPU quota."""
+"""The default memory limit. tests/native/test_cpus.py has the CPU quota."""
 
 import pytest
 

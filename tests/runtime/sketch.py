@@ -14,7 +14,7 @@ from csm.ops.registry import find_op
 from csm.proto import messages
 from csm.runtime.engine import Engine, Options
 from csm.runtime.execution.context import Context
-from csm.runtime.execution.profiling import kernel_name, trace
+from csm.runtime.profiling import kernel_name, summarize, trace
 
 
 class Tensor(NamedTuple):
@@ -128,6 +128,11 @@ class Compiled:
         """The kind of each step that a call runs, in order."""
         return [kernel_name(event.step) for event in trace(self.executable, list(inputs))]
 
+    def reasons(self, *inputs):
+        """Why each step that is not native is not."""
+        steps = summarize([trace(self.executable, list(inputs))])
+        return [step.reason for step in steps if step.reason]
+
     def _variable(self, name, value):
         sketch = Sketch()
         sketch.finish(sketch.handle(name, value))
@@ -138,8 +143,11 @@ class Compiled:
         return handle.item()
 
 
-def check(build, *inputs, tolerance=2e-5, **options):
-    """Hold the native plan to the NumPy kernels, and to itself on more threads. Gives its steps."""
+def check(build, *inputs, tolerance=2e-5, all_native=True, **options):
+    """Hold the native plan to the NumPy kernels, and to itself on more threads. Gives its steps.
+
+    Unless it is `all_native`, some may be NumPy's.
+    """
     expected = Compiled(build, inputs, optimize=False)(*inputs)
     native = Compiled(build, inputs, threads=1, **options)
     actual, threaded = native(*inputs), Compiled(build, inputs, threads=3, **options)(*inputs)
@@ -151,6 +159,7 @@ def check(build, *inputs, tolerance=2e-5, **options):
             np.testing.assert_allclose(got, want, tolerance, tolerance * min(scale, 100))
         else:
             np.testing.assert_array_equal(got, want)
+    assert not (all_native and native.reasons(*inputs)), native.reasons(*inputs)
     return native.kernels(*inputs)
 
 

@@ -5,12 +5,11 @@ from csm.native.kernels.geometry import Geometry
 class Convolution(Kernel):
     def __init__(
         self,
-        *,
         image_shape: tuple[int, ...],
         window: Geometry,
         filters: int,
-        groups: int,
-        packed: bool,
         epilogue: Epilogue,
         threads: int,
+        groups: int,
+        packed: bool,
     ) -> None: ...

@@ -37,7 +37,7 @@ cdef class Convolution(Product):
     cdef Py_ssize_t channels, tap_pixels
     cdef cnp.ndarray zeros, tap_offsets
 
-    def __init__(self, *, image_shape, window, filters, groups, packed, epilogue, threads):
+    def __init__(self, image_shape, window, filters, epilogue, threads, groups, packed):
         flat = (1,) * (5 - len(image_shape))
         self.image, self.channels = flat + image_shape[1:-1], image_shape[-1]
         self.sizes, self.strides = flat + window.sizes, flat + window.strides

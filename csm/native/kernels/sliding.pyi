@@ -7,7 +7,6 @@ from csm.native.kernels.geometry import Geometry
 class Sliding(Kernel):
     def __init__(
         self,
-        *,
         kind: Literal["weighted", "average", "largest"],
         image_shape: tuple[int, ...],
         window: Geometry,

@@ -43,7 +43,7 @@ cdef class Sliding(ByLines):
     cdef bint is_three_wide, pads_with_zeros
     cdef EpilogueSteps steps
 
-    def __init__(self, *, kind, image_shape, window, epilogue, threads, pads_with_zeros=False):
+    def __init__(self, kind, image_shape, window, epilogue, threads, pads_with_zeros=False):
         kinds = {"weighted": CSM_WEIGHTED_SUM, "average": CSM_AVERAGE, "largest": CSM_LARGEST}
         self.kind, self.steps = kinds[kind], steps_of(epilogue)
         self.pads_with_zeros = pads_with_zeros

@@ -8,7 +8,6 @@ def transform_filter(weights: Array, pool: Pool) -> Array: ...
 class Winograd(Kernel):
     def __init__(
         self,
-        *,
         image_shape: tuple[int, ...],
         window: Geometry,
         filters: int,

@@ -97,7 +97,7 @@ cdef class Winograd(Kernel):
     cdef EpilogueSteps steps
     cdef Product direct
 
-    def __init__(self, *, image_shape, window, filters, epilogue, threads):
+    def __init__(self, image_shape, window, filters, epilogue, threads):
         batch, self.height, self.width, self.channels = image_shape
         self.filters, self.steps = filters, steps_of(epilogue)
         self.pad_top, self.pad_left = window.before
@@ -106,8 +106,7 @@ cdef class Winograd(Kernel):
         self.tiles_across = divide_up(self.out_width, 2)
         self.tiles = batch * self.tiles_down * self.tiles_across
         self.direct = Convolution(
-            image_shape=image_shape, window=window, filters=filters, groups=1, packed=False,
-            epilogue=epilogue, threads=1,
+            image_shape, window, filters, epilogue, threads=1, groups=1, packed=False
         )
         self.flops = self.direct.flops
         fitting = max(BLOCK_FLOATS // (POINTS * self.channels), FEWEST_TILES)

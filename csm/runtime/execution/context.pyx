@@ -56,8 +56,8 @@ cdef class Context:
         return self.environment.files
 
     @property
-    def threads(self):
-        return self.environment.pool.threads
+    def pool(self):
+        return self.environment.pool
 
     def limits(self):
         """What is left of the call's time and memory."""

@@ -74,26 +74,26 @@ cdef class Executable:
         bound = plan.bindings.current
         if bound is None:
             with self.environment.resources.lock, context.limits():
-                plan, bound = self._bind(plan, inputs, key)
+                plan, bound = self._bind(context, plan, inputs, key)
         if context.on_plan is not None:
             context.on_plan(self.planner, inputs)
         if self.keeps_inputs:
             inputs = [cnp.PyArray_NewCopy(<cnp.ndarray>array, cnp.NPY_CORDER) for array in inputs]
         return plan.run(context, bound, inputs)
 
-    cdef tuple _bind(self, Plan plan, list inputs, key):
+    cdef tuple _bind(self, Context context, Plan plan, list inputs, key):
         """A plan that suits the weights as they are now, and its arrays."""
         if not plan.bindings.still_suit_weights():
             self.plans.clear()
             plan = self._remember(key, self.planner(inputs, True))
         try:
-            return plan, plan.bindings.refresh()
+            return plan, plan.bindings.refresh(context)
         except (Error, MemoryError) as cause:
             if from_exception(cause).code is Code.INTERNAL:
                 raise
         # Work on the weights failed. Done in its proper place, it may never be reached.
         plan = self.planner(inputs, False)
-        return plan, plan.bindings.refresh()
+        return plan, plan.bindings.refresh(context)
 
     cdef Plan _remember(self, key, Plan plan):
         with self.environment.resources.lock:

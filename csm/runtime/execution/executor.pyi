@@ -5,7 +5,7 @@ import numpy as np
 
 from csm.native.core.kernel import Kernel
 from csm.ops.registry import BoundKernel
-from csm.runtime.assembling import Bindings
+from csm.runtime.execution.bindings import Bindings
 
 class Access:
     def __init__(
@@ -54,8 +54,8 @@ class Plan:
     steps: tuple[NativeStep | JumpStep | HostStep, ...]
     arena_bytes: int
     nbytes: int
-    def __init__(
-        self,
+    def __new__(
+        cls,
         *,
         steps: Sequence[NativeStep | JumpStep | HostStep],
         arguments: Sequence[Access],
@@ -65,4 +65,4 @@ class Plan:
         slot_count: int,
         arena_bytes: int,
         nbytes: int,
-    ) -> None: ...
+    ) -> Plan: ...

@@ -13,10 +13,10 @@ from csm.graph.inlining import inline_calls
 from csm.ops.resources import Variable
 from csm.process.forking import cached_property
 from csm.proto.messages import Message
-from csm.runtime.compiling import named_variable
 from csm.runtime.engine import Engine
 from csm.runtime.execution.context import Context
 from csm.runtime.execution.dispatch import Executable
+from csm.runtime.frontend.compiler import named_variable
 from csm.saved_model.calling.lifetime import Lifetime, Routine
 from csm.saved_model.specs import TensorSpec
 

@@ -27,7 +27,7 @@ from csm.saved_model.tf2.functions import Function, Parameters, Trace
 from csm.saved_model.tf2.paths import Names, ObjectTree
 
 if TYPE_CHECKING:
-    from csm.runtime.program import Program
+    from csm.runtime.ir.program import Program
 
 FUNCTION_KINDS = ("function", "bare_concrete_function")
 _SET_UP = frozenset({"_create_resource", "_initialize", "_destroy_resource"})

@@ -1,0 +1,110 @@
+"""Give each tensor of the finished instructions an address, and each instruction its step."""
+
+from collections.abc import Callable
+
+from csm.dtypes import Shape
+from csm.native.core.kernel import Pool
+from csm.ops.registry import BoundKernel
+from csm.ops.resources import Variable
+from csm.process.limits import poll
+from csm.runtime.execution.bindings import Bindings
+from csm.runtime.execution.executor import Access, HostStep, JumpStep, NativeStep, Plan
+from csm.runtime.execution.offsets import aligned, lifetimes, place_buffers
+from csm.runtime.ir.instructions import Host, Instruction, Jump, Label, Launch, Repeat, Return
+from csm.runtime.ir.parameters import Parameter
+from csm.runtime.ir.values import Buffer, Slot, Value, is_known
+
+# About what it takes to keep a step of a plan, or an operation of a segment; and a slot.
+_STEP_BYTES, _SLOT_BYTES = 800, 100
+Step = NativeStep | HostStep | JumpStep
+
+
+class Assembly:
+    """Slot 0 is the arena, which starts with the kernels' scratch. Parameters come next."""
+
+    def __init__(self, instructions: list[Instruction], arguments: list[Value], pool: Pool) -> None:
+        self._instructions, self._arguments = instructions, arguments
+        spans = lifetimes(instructions)
+        self._offsets, self._buffer_bytes = place_buffers(spans, instructions)
+        kernels = {launch.kernel for each in instructions for launch in _launches(each)}
+        self._scratch_bytes = aligned(max(map(pool.scratch_bytes, kernels), default=0))
+        self._parameters = [storage for storage in spans if isinstance(storage, Parameter)]
+        slots = [storage for storage in spans if type(storage) is Slot]
+        held = dict.fromkeys([*self._parameters, *[x.storage for x in arguments], *slots])
+        self._numbers = {storage: number for number, storage in enumerate(held, 1)}
+        self._addressed = {
+            value.storage
+            for instruction in instructions
+            for value in instruction.inputs
+            if value.is_view or not isinstance(instruction, (Host, Return))
+        }
+        deaths = [(spans[slot][1], self._numbers[slot]) for slot in slots if spans[slot][0] >= 0]
+        self._dying = sorted(deaths, reverse=True)
+
+    def plan(
+        self,
+        bind: Callable[[Host], BoundKernel],
+        assumed_shapes: dict[Variable, Shape],
+        own_bytes: int,
+    ) -> Plan:
+        *body, ending = self._instructions
+        targets, count = dict[Instruction, int](), 0
+        for each in body:
+            targets[each] = count
+            count += 0 if isinstance(each, Label) else len(_launches(each)) or 1
+        steps: list[Step] = []
+        for position, each in enumerate(body):
+            if isinstance(each, Host):
+                steps.append(self._host_step(each, bind(each), position))
+                own_bytes += _STEP_BYTES * len(each.operations[1:])
+                continue
+            operands = [self._address(x) for x in each.outputs + each.inputs]
+            if isinstance(each, Launch):
+                steps.append(NativeStep(each.label, each.kernel, operands))
+            elif isinstance(each, Repeat):
+                pairs = zip(each.launches, each.places, strict=True)
+                steps += [
+                    NativeStep(each.labels[x.label], x.kernel, at, operands) for x, at in pairs
+                ]
+            elif isinstance(each, Jump):
+                steps.append(JumpStep(each.label, targets[each.target], operands))
+        slot_count = len(self._numbers) + 1
+        return Plan(
+            steps=steps,
+            arguments=list(map(self._access, self._arguments)),
+            results=list(map(self._access, ending.inputs)),
+            bindings=Bindings(self._parameters, slot_count, assumed_shapes),
+            parameter_count=len(self._parameters),
+            slot_count=slot_count,
+            arena_bytes=self._scratch_bytes + self._buffer_bytes,
+            nbytes=own_bytes + _STEP_BYTES * (len(steps) + 2) + _SLOT_BYTES * slot_count,
+        )
+
+    def _host_step(self, host: Host, function: BoundKernel, position: int) -> HostStep:
+        released = []
+        while self._dying and self._dying[-1][0] < position:
+            released.append(self._dying.pop()[1])
+        reads, writes = list(map(self._access, host.inputs)), list(map(self._access, host.outputs))
+        writes_state = any(operation.writes_state for operation in host.operations)
+        return HostStep(
+            host.label, function, reads, writes, released, host.borrows, writes_state, host.reason
+        )
+
+    def _address(self, value: Value) -> tuple[int, int]:
+        if type(value.storage) is Buffer:
+            return 0, self._scratch_bytes + self._offsets[value.storage] + value.byte_offset
+        return self._numbers[value.storage], value.byte_offset
+
+    def _access(self, value: Value) -> Access:
+        poll()  # one step may have millions
+        return Access(
+            *self._address(value),
+            dtype=value.dtype.numpy,
+            shape=value.dims if is_known(value.shape) else None,
+            strides=value.strides if value.is_view or type(value.storage) is Buffer else None,
+            is_addressed=value.storage in self._addressed,
+        )
+
+
+def _launches(each: Instruction) -> list[Launch]:
+    return each.launches if isinstance(each, Repeat) else [each] if isinstance(each, Launch) else []

@@ -1,0 +1,1 @@
+"""From a graph to a `Program`: checked, inlined, pruned and in order."""

@@ -1,0 +1,1 @@
+"""The data that the other stages hand on: programs, values, parameters and instructions."""

@@ -1,0 +1,101 @@
+"""What one operation becomes: a constant, a parameter, native instructions, or a NumPy step."""
+
+from collections.abc import Sequence
+
+from csm.dtypes import DType, Shape
+from csm.errors import Code, Error
+from csm.graph.inlining import BYTES_PER_NODE
+from csm.ops.traits import Cost, Effect
+from csm.process.limits import poll
+from csm.runtime.analysis.effects import variable_behind
+from csm.runtime.ir.builder import NotNative
+from csm.runtime.ir.program import Operation
+from csm.runtime.ir.values import Slot, Value, is_known, size_of
+from csm.runtime.lowering import folding
+from csm.runtime.lowering.builder import PlanBuilder
+from csm.runtime.lowering.rules import rules_for
+from csm.runtime.lowering.rules.table import REFUSALS, Call, Rule, require_native
+from csm.runtime.lowering.sizes import refusal
+
+
+def lower_operation(
+    builder: PlanBuilder,
+    operation: Operation,
+    inputs: list[Value],
+    may_overwrite: bool = False,
+    is_shared: bool = False,
+) -> list[Value]:
+    """Its outputs. It `is_shared` if every plan of the function will have them."""
+    builder.label, op, reason = operation.label, operation.op, ""
+    poll(len(builder.instructions) * BYTES_PER_NODE)
+    if not builder.settings.optimize:
+        return builder.numpy(operation, inputs, "optimisation is off")
+    if op.effect is Effect.ASSIGNS:
+        variable = variable_behind(inputs[0])
+        if variable and inputs[1].shape != variable.stored_shape:
+            builder.reshaped.add(variable)
+    if op.cost is Cost.BOOKKEEPING and (outputs := folding.fold_small(builder, operation, inputs)):
+        return outputs
+    if (rules := rules_for(op.name)).early:
+        try:
+            return _apply(rules.early, Call(builder, operation, inputs, [], may_overwrite))
+        except NotNative as refused:
+            reason = str(refused)
+    try:
+        shapes = operation.infer_shapes(inputs)
+    except REFUSALS:  # the kernel will say so, if the call ever gets here
+        return builder.numpy(operation, inputs, "it refuses its inputs")
+    if op.is_pure:
+        if failure := refusal(operation, inputs, shapes, builder.settings.memory_limit):
+            return builder.host(failure)
+        if outputs := folding.fold(builder, operation, inputs, shapes, is_shared, rules.is_view):
+            return outputs
+    is_on_shapes = op.cost is Cost.MEASURES or describe_shapes(inputs)
+    if is_on_shapes:
+        reason = "it computes a shape that depends on data"
+    elif rules.ordinary:
+        try:
+            _require_fit(inputs, shapes)
+            return _apply(rules.ordinary, Call(builder, operation, inputs, shapes))
+        except NotNative as refused:
+            reason = str(refused)
+    reason = reason or f"{op.name} has no native kernel"
+    return builder.numpy(operation, inputs, reason, shapes, is_on_shapes and op.is_pure)
+
+
+def _apply(rule: Rule, call: Call) -> list[Value]:
+    mark = len(call.builder.instructions)
+    try:
+        outputs = rule(call)
+    except NotNative:
+        del call.builder.instructions[mark:]
+        raise
+    except (MemoryError, RecursionError):
+        raise
+    except Exception as cause:
+        if isinstance(cause, Error) and cause.code is Code.DEADLINE_EXCEEDED:
+            raise
+        raise Error(
+            Code.INTERNAL, f"{call.builder.label}: lowering it failed: {cause!r}"
+        ) from cause
+    return outputs if isinstance(outputs, list) else [outputs]
+
+
+def _require_fit(inputs: list[Value], shapes: Sequence[Shape]) -> None:
+    require_native(*inputs)
+    if not all(map(is_known, shapes)):
+        raise NotNative("the shape of its result depends on data")
+    if not any(map(size_of, shapes)):  # a split may have empty parts
+        raise NotNative("its result is empty")
+
+
+def describe_shapes(inputs: list[Value]) -> bool:
+    """Whether these are integers worked out from shapes, and not from data."""
+    verdicts = {
+        type(x.storage) is Slot
+        and x.storage.describes_shape
+        and x.dtype in (DType.int32, DType.int64)
+        for x in inputs
+        if x.value is None
+    }
+    return verdicts == {True}

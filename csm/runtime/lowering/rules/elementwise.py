@@ -1,0 +1,174 @@
+"""Elementwise ops, as maps."""
+
+from functools import reduce
+
+from csm.dtypes import DType
+from csm.ops.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
+from csm.runtime.ir.builder import map_name, require
+from csm.runtime.ir.values import Value
+from csm.runtime.lowering.rules.table import Call, lowers
+
+_FUNCTIONS = {
+    "Add": "add",
+    "AddV2": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Div": "divide",
+    "RealDiv": "divide",
+    "Maximum": "maximum",
+    "Minimum": "minimum",
+    "Neg": "negate",
+    "Abs": "abs",
+    "Sqrt": "sqrt",
+    "Rsqrt": "rsqrt",
+    "Exp": "exp",
+    "Log": "log",
+    "Tanh": "tanh",
+    "Sigmoid": "sigmoid",
+    "Softplus": "softplus",
+    "Elu": "elu",
+    "Erf": "erf",
+    "Erfc": "erfc",
+    "Floor": "floor",
+    "Ceil": "ceil",
+    "Round": "round",
+    "Rint": "round",
+    "Less": "less",
+    "LessEqual": "less_equal",
+    "Greater": "greater",
+    "GreaterEqual": "greater_equal",
+    "LogicalAnd": "and",
+    "LogicalOr": "or",
+    "LogicalNot": "not",
+    "SelectV2": "select",
+}
+
+
+@lowers(*_FUNCTIONS)
+def _one_function(call: Call) -> Value:
+    return call.builder.map(_FUNCTIONS[call.name], *call.inputs, dtype=call.operation.dtypes[0])
+
+
+@lowers("Equal", "NotEqual")
+def _compare(call: Call) -> Value:
+    require(call.shape or not any(x.shape for x in call.inputs), "its inputs do not broadcast")
+    function = "equal" if call.name == "Equal" else "not_equal"
+    return call.builder.map(function, *call.inputs, dtype=DType.bool)
+
+
+@lowers("Select")
+def _select(call: Call) -> Value:
+    condition, then, otherwise = call.inputs
+    shape = (*condition.dims, *[1] * (len(then.dims) - len(condition.dims)))
+    return call.builder.map("select", call.builder.reshape(condition, shape), then, otherwise)
+
+
+@lowers("AddN")
+def _add_all(call: Call) -> Value:
+    return reduce(lambda total, value: call.builder.map("add", total, value), call.inputs)
+
+
+@lowers("Cast")
+def _cast(call: Call) -> Value:
+    (x,), dtype = call.inputs, call.operation.dtypes[0]
+    require(not call.attrs["Truncate"], "it truncates")
+    return x if x.dtype is dtype else call.builder.map(map_name("to", dtype), x, dtype=dtype)
+
+
+@lowers("Square")
+def _square(call: Call) -> Value:
+    return call.builder.map("multiply", *call.inputs * 2)
+
+
+@lowers("SquaredDifference")
+def _squared_difference(call: Call) -> Value:
+    difference = call.builder.map("subtract", *call.inputs)
+    return call.builder.map("multiply", difference, difference)
+
+
+@lowers("Reciprocal", "Inv")
+def _reciprocal(call: Call) -> Value:
+    return call.builder.map("divide", call.builder.scalar(1), *call.floats(1))
+
+
+@lowers("DivNoNan")
+def _divide_unless_zero(call: Call) -> Value:
+    builder, (x, y) = call.builder, call.floats(2)
+    zero = builder.scalar(0)
+    is_zero = builder.map("equal", y.broadcast(call.shape), zero, dtype=DType.bool)
+    return builder.map("select", is_zero, zero, builder.map("divide", x, y))
+
+
+@lowers("FloorDiv", "FloorMod")
+def _divide_integers(call: Call) -> Value:
+    require(call.operation.dtypes[0].numpy.kind == "i", "it is not on signed integers")
+    require((call.constant(1) > 0).all(), "a divisor is not positive")
+    function = "floor_divide" if call.name == "FloorDiv" else "floor_modulo"
+    return call.builder.map(function, *call.inputs)
+
+
+@lowers("Pow")
+def _power(call: Call) -> Value:
+    builder, (x,), exponent = call.builder, call.floats(1), call.constant(1)
+    is_small = exponent.size == 1 and exponent.item() in (1, 2, 3, 4) and x.shape == call.shape
+    require(is_small, "its exponent is not 1, 2, 3 or 4")
+    return reduce(
+        lambda power, _: builder.map("multiply", power, x), range(1, int(exponent.item())), x
+    )
+
+
+@lowers("ClipByValue")
+def _clip(call: Call) -> Value:
+    x, lowest, highest = call.inputs
+    return call.builder.map("maximum", call.builder.map("minimum", x, highest), lowest)
+
+
+@lowers("Relu", "Relu6")
+def _relu(call: Call) -> Value:
+    builder = call.builder
+    result = builder.map("maximum", *call.floats(1), builder.scalar(0))
+    if call.name == "Relu6":
+        result = builder.map("minimum", result, builder.scalar(6))
+    return result
+
+
+@lowers("LeakyRelu")
+def _leaky_relu(call: Call) -> Value:
+    return call.builder.map("leaky_relu", *call.floats(1), call.builder.scalar(call.attrs["alpha"]))
+
+
+@lowers("Selu")
+def _selu(call: Call) -> Value:
+    builder = call.builder
+    alpha = builder.scalar(SELU_SCALED_ALPHA / SELU_SCALE)
+    unit = builder.map("leaky_relu", builder.map("elu", *call.inputs), alpha)
+    return builder.map("multiply", unit, builder.scalar(SELU_SCALE))
+
+
+@lowers("Softsign")
+def _softsign(call: Call) -> Value:
+    builder, (x,) = call.builder, call.floats(1)
+    return builder.map("divide", x, builder.map("add", builder.map("abs", x), builder.scalar(1)))
+
+
+@lowers("ReluGrad")
+def _relu_gradient(call: Call) -> Value:
+    builder, (gradients, features) = call.builder, call.floats(2)
+    is_active = builder.map("greater", features, builder.scalar(0), dtype=DType.bool)
+    return builder.map(
+        "multiply", gradients, builder.map("to_float32", is_active, dtype=DType.float32)
+    )
+
+
+@lowers("TanhGrad", "SigmoidGrad")
+def _squashing_gradient(call: Call) -> Value:
+    builder, (y, gradients) = call.builder, call.floats(2)
+    require(y.shape == gradients.shape, "its inputs differ in shape")
+    one = builder.scalar(1)
+    if call.name == "TanhGrad":
+        return builder.map(
+            "multiply", gradients, builder.map("subtract", one, builder.map("multiply", y, y))
+        )
+    return builder.map(
+        "multiply", builder.map("multiply", gradients, y), builder.map("subtract", one, y)
+    )

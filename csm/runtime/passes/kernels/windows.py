@@ -1,0 +1,90 @@
+"""The kernels for convolution and pooling."""
+
+from typing import NamedTuple
+
+from csm.dtypes import Array
+from csm.native.kernels.bands import Bands
+from csm.native.kernels.convolution import Convolution
+from csm.native.kernels.sliding import Sliding
+from csm.native.kernels.winograd import Winograd, transform_filter
+from csm.ops.context import Context
+from csm.runtime.ir import instructions as ir
+from csm.runtime.ir.parameters import Parameter, contiguous
+from csm.runtime.ir.values import Value
+from csm.runtime.passes.kernels.epilogues import epilogue_of
+from csm.runtime.passes.kernels.products import is_packed, matmul, packed
+from csm.runtime.passes.target import Target
+
+# Winograd's transforms cost too much for fewer channels.
+_FEWEST_CHANNELS = 32
+# With fewer tiles, the time goes into fetching its larger filter.
+_FEWEST_TILES = 32
+# A task of bands has enough to pay for fetching the weights.
+_PIXELS_PER_TASK = 84
+_MOST_FLOPS_PER_TASK = 2e9
+
+
+class WinogradFilter(NamedTuple):
+    def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
+        return transform_filter(contiguous(inputs[0].peek(context)), context.pool)
+
+
+def suits_winograd(source: ir.Convolution, target: Target) -> bool:
+    image, filters = source.inputs[:2]
+    if source.window[:3] != ((3, 3), (1, 1), (1, 1)) or not is_packed(filters, target):
+        return False
+    batch, height, width, count = source.outputs[0].dims
+    tiles, channels = batch * -(-height // 2) * -(-width // 2), image.dims[-1]
+    is_deep = channels == filters.dims[-2] and min(channels, count) >= _FEWEST_CHANNELS
+    return is_deep and _FEWEST_TILES <= tiles <= 1.5 / 4 * batch * height * width
+
+
+def choose(source: ir.Accumulation | ir.Bands, target: Target) -> ir.Launch:
+    if isinstance(source, ir.Convolution):
+        return _convolution(source, target)
+    if isinstance(source, ir.Windowed):
+        return _sliding(source, target)
+    return _in_bands(source, target) if isinstance(source, ir.Bands) else matmul(source, target)
+
+
+def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
+    (image, filters), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
+    count, groups = filters.dims[-1], image.dims[-1] // filters.dims[-2]
+    shared = image.dims, source.window, count, epilogue, target.threads
+    if suits_winograd(source, target):
+        transformed = Value(filters.dtype, None, filters.as_parameter().derive(WinogradFilter()))
+        inputs = [image, transformed, *extras, _dense(filters)]
+        return ir.Launch(source.label, inputs, source.outputs, Winograd(*shared), source)
+    by_group = filters.reshaped((filters.size // count, groups, count // groups))
+    assert by_group
+    packs = is_packed(filters, target)
+    inputs = [image, packed(by_group.transposed((1, 0, 2))) if packs else _dense(filters), *extras]
+    kernel = Convolution(*shared, groups=groups, packed=packs)
+    return ir.Launch(source.label, inputs, source.outputs, kernel, source)
+
+
+def _dense(filters: Value) -> Value:
+    return filters if filters.is_dense else Value(filters.dtype, None, filters.as_parameter())
+
+
+def _sliding(source: ir.Windowed, target: Target) -> ir.Launch:
+    image, (epilogue, extras) = source.inputs[0], epilogue_of(source)
+    shared = image.dims, source.window, epilogue, target.threads
+    if isinstance(source, ir.Pooling):
+        kernel, weights = Sliding(source.function, *shared, source.pads_with_zeros), image
+    else:
+        kernel, weights = Sliding("weighted", *shared), source.inputs[1]
+    return ir.Launch(source.label, [image, weights, *extras], source.outputs, kernel, source)
+
+
+def _in_bands(bands: ir.Bands, target: Target) -> ir.Launch:
+    layers = [choose(each, target) for each in bands.layers]
+    (batch, height, width, _), threads = bands.outputs[0].dims, target.threads
+    share = batch * height // (-(-_PIXELS_PER_TASK // width) * threads)
+    tasks = threads * min(max(share, 1), 32) if threads > 1 else 1
+    needed = int(sum(layer.kernel.flops for layer in layers) / _MOST_FLOPS_PER_TASK)
+    shaped = [(layer.kernel, layer.outputs[0].dims) for layer in layers]
+    kernel = Bands(layers=shaped, tasks=max(tasks, min(needed, batch * height)))
+    inner = {layer.outputs[0].storage for layer in layers}
+    inputs = [bands.inputs[0] if x.storage in inner else x for each in layers for x in each.inputs]
+    return ir.Launch(bands.label, inputs, bands.outputs, kernel, bands)

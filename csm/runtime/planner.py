@@ -1,0 +1,88 @@
+"""The way from a program, and the inputs of a call, to a plan."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from csm.dtypes import Array, Shape
+from csm.errors import invalid
+from csm.ops.registry import BoundKernel
+from csm.ops.resources import Variable
+from csm.process.collector import CollectorPaused
+from csm.runtime.analysis.repeats import outline_repeats
+from csm.runtime.analysis.twins import merge_twins
+from csm.runtime.execution.assembly import Assembly
+from csm.runtime.execution.bindings import still_hold
+from csm.runtime.execution.context import Environment
+from csm.runtime.execution.dispatch import Executable
+from csm.runtime.execution.executor import Plan
+from csm.runtime.ir.instructions import Host, Instruction, NumPy, Return, Routine, Segment
+from csm.runtime.ir.program import Program
+from csm.runtime.ir.values import Slot, Value, constant
+from csm.runtime.lowering.builder import PlanBuilder, Settings
+from csm.runtime.lowering.invariants import settle_invariants
+from csm.runtime.lowering.specializer import Specializer
+from csm.runtime.passes import run_passes
+
+
+class Planner:
+    """Its plans are for the inputs' shapes, and a segment's for the values `by_value` too."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        settings: Settings,
+        program: Program,
+        by_value: Sequence[int] | None = None,
+    ) -> None:
+        self._environment, self._settings = environment, settings
+        self._program, self._by_value = program, by_value or ()
+        self._prepared: tuple[Program, dict[Variable, Shape]] | None = None
+        if by_value is not None:  # it is a part of a program that has been prepared
+            self._prepared = outline_repeats(program), {}
+
+    def __call__(self, inputs: list[Array], optimize: bool) -> Plan:
+        # Plans share what they derive from the weights, so they are made one at a time.
+        with self._environment.resources.lock, CollectorPaused():
+            builder, arguments, instructions = self.instructions(inputs, optimize)
+            assembly = Assembly(instructions, arguments, self._environment.pool)
+            bind = partial(self._bind, builder.settings)
+            return assembly.plan(bind, builder.assumed_shapes, builder.own_bytes)
+
+    def instructions(
+        self, inputs: list[Array], optimize: bool = True
+    ) -> tuple[PlanBuilder, list[Value], list[Instruction]]:
+        """The finished instructions, after their builder and the values of their arguments."""
+        if len(inputs) != (count := len(self._program.arguments)):
+            raise invalid(f"the function takes {count} tensors, not {len(inputs)}")
+        settings = self._settings if optimize else self._settings._replace(optimize=False)
+        dtypes = [self._program.dtypes[tensor] for tensor in self._program.arguments]
+        arguments = [Value(dtypes[n], array.shape, Slot()) for n, array in enumerate(inputs)]
+        seen = [
+            constant(inputs[n].copy()) if n in self._by_value else argument
+            for n, argument in enumerate(arguments)
+        ]
+        with np.errstate(all="ignore"):
+            program, assumed_shapes = self._prepare() if settings.optimize else (self._program, {})
+            builder = PlanBuilder(settings, assumed_shapes)
+            results = [builder.export(x) for x in Specializer(builder).inline(program, seen)]
+        instructions = [*builder.instructions, Return("", results, [])]
+        return builder, arguments, run_passes(instructions, settings.target)
+
+    def _prepare(self) -> tuple[Program, dict[Variable, Shape]]:
+        """The work that no input's shape affects, which holds while the weights keep theirs."""
+        if self._prepared is None or not still_hold(self._prepared[1]):
+            builder = PlanBuilder(self._settings, {})
+            program = merge_twins(outline_repeats(settle_invariants(builder, self._program)))
+            self._prepared = program, builder.assumed_shapes
+        return self._prepared
+
+    def _bind(self, settings: Settings, host: Host) -> BoundKernel:
+        if isinstance(host, NumPy):
+            return host.operation.fast_kernel if settings.optimize else host.operation.kernel
+        if isinstance(host, Routine):
+            return partial(host.function, *host.arguments)
+        assert isinstance(host, Segment)
+        planner = Planner(self._environment, settings, host.program, host.by_value)
+        return Executable(self._environment, planner, host.by_value)
