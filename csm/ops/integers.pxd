@@ -34,10 +34,11 @@ cdef inline cnp.ndarray reshaped(cnp.ndarray array, cnp.npy_intp* sizes, int ran
     return cnp.PyArray_Newshape(array, &shape, cnp.NPY_CORDER)
 
 
-cdef inline integer_array(cnp.npy_intp* values, int rank, cnp.npy_intp* sizes, cnp.dtype dtype):
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(rank, sizes, dtype.type_num, False)
+cdef inline integer_array(cnp.npy_intp* values, int rank, cnp.npy_intp* sizes, bint is_wide):
+    cdef int kind = cnp.NPY_INT64 if is_wide else cnp.NPY_INT32
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(rank, sizes, kind, False)
     for index in range(cnp.PyArray_SIZE(array)):
-        if dtype.type_num == cnp.NPY_INT32:
+        if kind == cnp.NPY_INT32:
             (<int32_t*>array.data)[index] = <int32_t>values[index]
         else:
             (<int64_t*>array.data)[index] = values[index]

@@ -13,13 +13,15 @@ import os
 
 import numpy as np
 
+from csm.dtypes import DType
+
 
 cdef extern from "numpy/arrayobject.h":
     cnp.npy_intp PyArray_CountNonzero(cnp.ndarray) except -1
 
 cnp.import_array()
 
-cdef object empty = np.empty, zeros = np.zeros
+cdef object empty = np.empty, zeros = np.zeros, INT64 = DType.int64
 # Unknown to a model, so that it cannot choose keys that all collide.
 cdef uint64_t SCRAMBLER = int.from_bytes(os.urandom(8), "little") | 1
 
@@ -29,7 +31,7 @@ def shape_of(dtype, cnp.ndarray x):
     for axis in range(rank):
         if x.shape[axis] > INT32_MAX:
             return None
-    return integer_array(x.shape, 1, &rank, dtype.numpy)
+    return integer_array(x.shape, 1, &rank, dtype is INT64)
 
 
 def reshape(cnp.ndarray x, cnp.ndarray shape):

@@ -11,15 +11,17 @@ from csm.ops.integers cimport LARGEST_UNASKED, MAX_RANK, integer_array, read_int
 
 from numpy import equal, not_equal
 
+from csm.dtypes import DType
+
 cnp.import_array()
+cdef object INT32 = DType.int32, INT64 = DType.int64
 
 
 def cast(target, cnp.ndarray x):
     cdef cnp.npy_intp values[MAX_RANK]
-    cdef cnp.dtype dtype = target.numpy
-    if read_integers(x, values) >= 0 and dtype.type_num in (cnp.NPY_INT32, cnp.NPY_INT64):
-        return integer_array(values, x.ndim, x.shape, dtype)
-    return x.astype(dtype, copy=False) if cnp.PyArray_SIZE(x) <= LARGEST_UNASKED else None
+    if (target is INT32 or target is INT64) and read_integers(x, values) >= 0:
+        return integer_array(values, x.ndim, x.shape, target is INT64)
+    return x.astype(target.numpy, copy=False) if cnp.PyArray_SIZE(x) <= LARGEST_UNASKED else None
 
 
 def add_all(cnp.ndarray first, *others):
