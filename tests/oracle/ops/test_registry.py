@@ -27,7 +27,8 @@ def comparable(default):
 
 # TensorFlow.js's converter writes these, and TensorFlow has no definition of them.
 JAVASCRIPT = ("Prelu", "FusedDepthwiseConv2dNative")
-OPS = [op for op in all_ops() if op.name not in JAVASCRIPT]
+# Nor has it one of the StableHLO ops, which only a module can hold.
+OPS = [op for op in all_ops() if op.name not in JAVASCRIPT and not op.name.startswith("Hlo")]
 
 
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
