@@ -48,6 +48,10 @@ class Library:
         self._graphs: dict[str, Graph] = {}
         self._first_outputs: set[tuple[str, str]] = set()  # as ops spell them: "AddV2", "z:0"
 
+    def add(self, name: str, graph: Graph) -> None:
+        """A function that the GraphDef does not hold, such as a part of a StableHLO module."""
+        self._graphs[name] = graph
+
     def graph(self, name: str) -> Graph:
         """The function's graph. It is shared, so copy it before changing it."""
         if name not in self._graphs:

@@ -12,11 +12,12 @@ from csm.graph.constants import Selectors, with_constants
 from csm.graph.core import Graph, Node
 from csm.graph.expanding import expand
 from csm.graph.importing import Library
-from csm.graph.inlining import body_names, inline_calls
+from csm.graph.inlining import body_names
 from csm.graph.internal import BODIES
 from csm.graph.tf1 import structure
 from csm.ops.registry import control_ops, find_op, names_in
 from csm.ops.traits import Role
+from csm.runtime.frontend.calls import inline_all
 
 Item = TypeVar("Item")
 # How often bodies are looked at again for a caller's constants, which could go on exponentially.
@@ -75,12 +76,12 @@ class Survey:
 
     def _of_nodes(self, graph: Graph) -> Verdict:
         graph = structure(graph)
-        inline_calls(graph, self._library)
+        inline_all(graph, self._library)
         return Verdict.of_each(partial(self._of_node, graph), graph.needed())
 
     def _of_node(self, graph: Graph, number: int) -> Verdict:
         node = graph.nodes[number]
-        if node.proto is None:
+        if node.proto is None and (BODIES in node.attrs or node.op.startswith("_")):
             bodies = node.attrs.get(BODIES)
             return self._with_constants(graph, number, bodies) if bodies else Verdict()
         own = _of_op(node)

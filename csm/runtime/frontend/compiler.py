@@ -9,7 +9,7 @@ from csm.errors import Code, Error, from_exception, invalid, unimplemented
 from csm.graph.constants import with_constants
 from csm.graph.core import Graph, Node
 from csm.graph.importing import Library
-from csm.graph.inlining import MAX_NODES, expand_fused_ops, inline_calls
+from csm.graph.inlining import MAX_NODES, expand_fused_ops
 from csm.graph.internal import ABSENT, BODIES, FORWARD, MAX_NESTING, VALUE
 from csm.graph.tf1 import structure
 from csm.ops.context import Context, Site
@@ -19,6 +19,7 @@ from csm.ops.state.variables import ANONYMOUS_NAME
 from csm.ops.traits import Role
 from csm.process.limits import poll
 from csm.proto.attrs import Attrs
+from csm.runtime.frontend.calls import inline_all
 from csm.runtime.frontend.node_types import NodeTypes, TensorType, supported_op
 from csm.runtime.ir.program import Operation, Program
 from csm.runtime.ir.record import replace
@@ -94,7 +95,7 @@ class Compiler:
             problem = f"control flow is nested more than {MAX_NESTING} deep"
             raise Error(Code.RESOURCE_EXHAUSTED, problem)
         graph = structure(graph)
-        inline_calls(graph, self.library)
+        inline_all(graph, self.library)
         expand_fused_ops(graph)
         self._depth += 1
         try:

@@ -1,0 +1,1 @@
+"""StableHLO modules: reading their bytecode, and translating them into graphs."""
