@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from csm.graph.constants import Selectors
 from csm.graph.core import Graph, Node
-from csm.graph.importing import Library, Tensor
+from csm.graph.importing import Library, Tensor, must_compile
 from csm.graph.internal import FORWARD
 from csm.proto.messages import Message
 
@@ -47,7 +47,7 @@ class Implementations:
         function = self._functions.get(name)
         if function is None or _is_for_cpu(function) or name in self._under_xla:
             return None
-        if any(_must_compile(self._functions[caller]) for caller in chain):
+        if any(must_compile(self._functions[caller]) for caller in chain):
             return None
         role = _role(function)
         family = self._families.get((_text(function, "api_implements"), role), [])
@@ -112,13 +112,9 @@ def _shared_dtypes(function: Message, role: str) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(arg.type for arg in args) for args in (inputs, outputs))
 
 
-def _must_compile(function: Message) -> bool:
-    return "_XlaMustCompile" in function.attr and bool(function.attr["_XlaMustCompile"].b)
-
-
 def _only_under_xla(functions: Mapping[str, Message]) -> set[str]:
     """The functions that nothing runs except within a `jit_compile=True` function."""
-    compiled = {name for name, function in functions.items() if _must_compile(function)}
+    compiled = {name for name, function in functions.items() if must_compile(function)}
     if not compiled:
         return set()
     callees = {name: _mentions(function) & functions.keys() for name, function in functions.items()}

@@ -8,15 +8,22 @@ from csm.errors import Error, invalid, not_found, unimplemented
 from csm.graph.core import Graph, Node
 from csm.ops.registry import find_op
 from csm.process import limits
+from csm.process.forking import delaying_fork
 from csm.proto.messages import Message
 
 Tensor: TypeAlias = tuple[int, int]
 
 ARGUMENT = "_Arg"
+# It ends the name of a function as it is when a compiled one calls it.
+_COMPILED = " (compiled)"
 
 
 def argument_node(name: str, dtype: DType) -> Node:
     return Node(name, ARGUMENT, {"T": dtype})
+
+
+def must_compile(function: Message) -> bool:
+    return "_XlaMustCompile" in function.attr and bool(function.attr["_XlaMustCompile"].b)
 
 
 def split_tensor_name(name: str) -> tuple[str, int]:
@@ -58,10 +65,27 @@ class Library:
             if name not in self.definitions:
                 raise not_found(f"the function {name!r} is not in the graph's library")
             try:
-                self._graphs[name] = self.import_function(self.definitions[name])
+                graph = self.import_function(self.definitions[name])
+                if name.endswith(_COMPILED) or must_compile(self.definitions[name]):
+                    self._mark_compiled(name, graph)
+                self._graphs[name] = graph
             except Error as error:
                 raise error.within(f"function {name!r}") from None
         return self._graphs[name]
+
+    def _mark_compiled(self, name: str, graph: Graph) -> None:
+        with delaying_fork():
+            from csm.graph.compiled import draws, mark
+
+        def twin(callee: str) -> str:
+            if not draws(callee, self.definitions):
+                return callee
+            # Replaced whole, since other threads may be going through it.
+            self.definitions = self.definitions | {callee + _COMPILED: self.definitions[callee]}
+            return callee + _COMPILED
+
+        if draws(name, self.definitions):
+            mark(graph, self.definitions, twin)
 
     def import_function(self, function: Message) -> Graph:
         graph, signature = Graph(), function.signature

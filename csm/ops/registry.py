@@ -76,7 +76,7 @@ class Op:
         ignores: Mapping[str, Any] | None = None,
         uses_blas: bool = False,
         fast: Fast | str | None = None,
-        dtypes: DTypes | dict[str, DTypes] | None = None,
+        dtypes: DTypes | Mapping[str, DTypes] | None = None,
         check: Callable[[Attrs], object] | None = None,
         extra: Extra | None = None,
     ) -> None:
@@ -91,7 +91,7 @@ class Op:
         self.ignored_attrs = ignores or {}
         self.uses_blas = uses_blas
         self._fast = Fast(fast) if isinstance(fast, str) else fast
-        self._dtypes = dtypes if isinstance(dtypes, dict) else {"T": dtypes} if dtypes else {}
+        self._dtypes = dtypes if isinstance(dtypes, Mapping) else {"T": dtypes} if dtypes else {}
         self._check = check
         self.extra = extra
 
@@ -237,8 +237,9 @@ def find_op(name: str) -> Op | None:
 
 @cache
 def names_in(package: str) -> frozenset[str]:
-    """The ops of a package's modules, none of which is imported for this."""
-    return frozenset(name for name, home in _homes().items() if home.startswith(f"{package}."))
+    """The ops of a module, or of a package's, none of which is imported for this."""
+    inside = f"{package}."
+    return frozenset(name for name, home in _homes().items() if f"{home}.".startswith(inside))
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
@@ -59,7 +60,7 @@ class Known:
 
 
 class Context:
-    threads = 1
+    pool = SimpleNamespace(threads=1)
 
     def __init__(self, folder):
         self.resources = ResourceStore()

@@ -10,6 +10,7 @@ from tensorflow.core.protobuf import (
     tensor_bundle_pb2,
     trackable_object_graph_pb2,
 )
+from tensorflow.core.util.quantization import uniform_quant_ops_attr_pb2
 
 from csm.proto import messages
 
@@ -21,6 +22,7 @@ ROOTS = [
     tensor_bundle_pb2.BundleHeaderProto,
     tensor_bundle_pb2.BundleEntryProto,
     trackable_object_graph_pb2.TrackableObjectGraph,
+    uniform_quant_ops_attr_pb2.UniformQuantizedConvolutionDimensionNumbersAttr,
 ]
 # An enum and an int32 are written alike, and this field never appears in text form.
 HELD_AS_INTEGERS = {"queue_closed_exception_types"}

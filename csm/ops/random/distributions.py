@@ -154,6 +154,10 @@ def bounded_normal(stream: Philox, out: Array, *parameters: Array) -> Array:
     return out
 
 
+def bounded_normal_of(source: Source, out: Array, *parameters: Array) -> Array:
+    return bounded_normal(source(0), out, *parameters)
+
+
 _DTYPES: dict[object, DTypes] = {
     **dict.fromkeys((uniform, normal, truncated_normal), FLOAT),
     **dict.fromkeys((full_integers, integers), WORDS),

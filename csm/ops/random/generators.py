@@ -6,7 +6,7 @@ from csm.dtypes import Array, DType, Shape
 from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.operands import scalar_of
-from csm.ops.random import distributions
+from csm.ops.random import compiled, distributions
 from csm.ops.random.distributions import allocate, requested_shape
 from csm.ops.random.streams import BLOCKS_PER_OUTPUT, as_state, of_generator
 from csm.ops.registry import op
@@ -25,11 +25,21 @@ def _register(name: str, inputs: str, output: str, draw: Callable[..., Array]) -
         shape=_output_shape,
         dtypes=distributions.dtypes_of(draw),
         effect=Effect.WRITES,
+        check=compiled.check(draw),
     )
     def kernel(
-        handle: object, algorithm: Array, shape: Array, *rest: Array, context: Context, dtype: DType
+        handle: object,
+        algorithm: Array,
+        shape: Array,
+        *rest: Array,
+        context: Context,
+        dtype: DType,
+        _compiled: bool = False,
     ) -> Array:
-        return draw(of_generator(handle, algorithm), allocate(shape, dtype, context), *rest)
+        out = allocate(shape, dtype, context)
+        if _compiled:
+            return compiled.DRAWS[draw](compiled.of_generator(handle, algorithm), out, *rest)
+        return draw(of_generator(handle, algorithm), out, *rest)
 
 
 _register("Uniform", _SHAPE, "dtype=float32", distributions.uniform)
@@ -49,11 +59,15 @@ _register(
     shape=lambda *_: (3,),
     effect=Effect.WRITES,
 )
-def read_and_skip(handle: object, algorithm: Array, delta: Array) -> Array:
+def read_and_skip(
+    handle: object, algorithm: Array, delta: Array, *, _compiled: bool = False
+) -> Array:
     blocks = scalar_of(delta, "delta") * BLOCKS_PER_OUTPUT % (1 << 64)
+    if _compiled:
+        return compiled.read_and_skip(handle, algorithm, blocks)
     return as_state(of_generator(handle, algorithm)(blocks))
 
 
 @op("RngSkip(resource: resource, algorithm: int64, delta: int64)", effect=Effect.WRITES)
-def skip(handle: object, algorithm: Array, delta: Array) -> None:
-    read_and_skip(handle, algorithm, delta)
+def skip(handle: object, algorithm: Array, delta: Array, *, _compiled: bool = False) -> None:
+    read_and_skip(handle, algorithm, delta, _compiled=_compiled)

@@ -1,16 +1,17 @@
 """Random ops that are pure functions of a seed, or of a key and a counter."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.ops.context import Context
 from csm.ops.facts import scalar, unchanged
-from csm.ops.random import distributions
+from csm.ops.random import compiled, distributions
 from csm.ops.random.distributions import allocate, requested_shape
 from csm.ops.random.seeded import categorical_shape
-from csm.ops.random.streams import PHILOX, Source, as_state, of_key, of_seed, scrambled
+from csm.ops.random.streams import PHILOX, as_state, of_key, of_seed, scrambled
 from csm.ops.registry import op
 from csm.ops.traits import Effect
 
@@ -19,21 +20,24 @@ _KEY = "key: uint64, counter: uint64, alg: int32"
 _BOUNDS = "minval: dtype, maxval: dtype"
 
 
-def _seeded(notation: str, draw: Callable[..., Array]) -> None:
-    @op("Stateless" + notation, shape=requested_shape, dtypes=distributions.dtypes_of(draw))
-    def kernel(shape: Array, seed: Array, *rest: Array, context: Context, dtype: DType) -> Array:
-        return draw(of_seed(seed), allocate(shape, dtype, context), *rest)
+def _register(notation: str, draw: Callable[..., Array], *, is_keyed: bool) -> None:
+    count, ours, xlas = (3, of_key, compiled.of_key) if is_keyed else (1, of_seed, compiled.of_seed)
+
+    @op(
+        "Stateless" + notation,
+        shape=requested_shape,
+        dtypes=distributions.dtypes_of(draw),
+        check=compiled.check(draw),
+    )
+    def kernel(
+        shape: Array, *rest: Array, context: Context, dtype: DType, _compiled: bool = False
+    ) -> Array:
+        fill, source = (compiled.DRAWS[draw], xlas) if _compiled else (draw, ours)
+        return fill(source(*rest[:count]), allocate(shape, dtype, context), *rest[count:])
 
 
-def _keyed(notation: str, draw: Callable[..., Array]) -> None:
-    @op("Stateless" + notation, shape=requested_shape, dtypes=distributions.dtypes_of(draw))
-    def kernel(shape: Array, *rest: Array, context: Context, dtype: DType) -> Array:
-        return draw(of_key(*rest[:3]), allocate(shape, dtype, context), *rest[3:])
-
-
-def _bounded_normal(source: Source, out: Array, *parameters: Array) -> Array:
-    return distributions.bounded_normal(source(0), out, *parameters)
-
+_seeded = partial(_register, is_keyed=False)
+_keyed = partial(_register, is_keyed=True)
 
 for _name, _dtype, _draw in (
     ("RandomUniform", "float32", distributions.uniform),
@@ -61,7 +65,7 @@ _seeded(
 _seeded(
     f"ParameterizedTruncatedNormal(shape: S, {_SEED},"
     " means: dtype, stddevs: dtype, minvals: dtype, maxvals: dtype) -> output: dtype",
-    _bounded_normal,
+    distributions.bounded_normal_of,
 )
 
 
@@ -70,13 +74,28 @@ _seeded(
     shape=categorical_shape,
 )
 def multinomial(
-    logits: Array, num_samples: Array, seed: Array, *, context: Context, output_dtype: DType
+    logits: Array,
+    num_samples: Array,
+    seed: Array,
+    *,
+    context: Context,
+    output_dtype: DType,
+    _compiled: bool = False,
 ) -> Array:
+    if _compiled:
+        bits = compiled.of_seed(seed)
+        return compiled.categorical(bits, logits, num_samples, output_dtype, context)
     return distributions.categorical(of_seed(seed), logits, num_samples, output_dtype, context)
 
 
-@op(f"StatelessShuffle(value: T, {_KEY}) -> output: T", shape=unchanged)
-def shuffle(x: Array, key: Array, counter: Array, algorithm: Array) -> Array:
+@op(
+    f"StatelessShuffle(value: T, {_KEY}) -> output: T",
+    shape=unchanged,
+    check=compiled.check(distributions.shuffled),
+)
+def shuffle(
+    x: Array, key: Array, counter: Array, algorithm: Array, *, _compiled: bool = False
+) -> Array:
     return distributions.shuffled(of_key(key, counter, algorithm), x)
 
 
@@ -85,8 +104,8 @@ def _key_shapes(_: object) -> list[Shape]:
 
 
 @op(f"StatelessRandomGetKeyCounter({_SEED}) -> key: uint64, counter: uint64", shape=_key_shapes)
-def key_and_counter(seed: Array) -> tuple[Array, Array]:
-    state = as_state(scrambled(seed)).view(np.uint64)
+def key_and_counter(seed: Array, *, _compiled: bool = False) -> tuple[Array, Array]:
+    state = as_state((compiled.stream_of if _compiled else scrambled)(seed)).view(np.uint64)
     return state[2:], state[:2]
 
 
@@ -99,5 +118,7 @@ def algorithm() -> Array:
     f"StatelessRandomGetKeyCounterAlg({_SEED}) -> {_KEY}",
     shape=lambda seed: [*_key_shapes(seed), ()],
 )
-def key_counter_and_algorithm(seed: Array) -> tuple[Array, Array, Array]:
-    return *key_and_counter(seed), algorithm()
+def key_counter_and_algorithm(
+    seed: Array, *, _compiled: bool = False
+) -> tuple[Array, Array, Array]:
+    return *key_and_counter(seed, _compiled=_compiled), algorithm()

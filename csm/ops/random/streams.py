@@ -13,7 +13,7 @@ from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.random.philox import words
 from csm.ops.resources import Variable, expect
 
-PHILOX, _THREEFRY, _AUTOMATIC = 1, 2, 3
+PHILOX, THREEFRY, _AUTOMATIC = 1, 2, 3
 BLOCKS_PER_OUTPUT = 256
 _HALF = 1 << 64
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
@@ -98,9 +98,13 @@ def _joined(low: int, high: int) -> int:
     return low % _HALF + high % _HALF * _HALF
 
 
-def _check_algorithm(algorithm: Array) -> None:
-    number = scalar_of(algorithm, "the algorithm")
-    if number == _THREEFRY:
-        raise unimplemented("the ThreeFry generator is not supported")
-    if number not in (PHILOX, _AUTOMATIC):
+def algorithm_of(algorithm: Array) -> int:
+    number: int = scalar_of(algorithm, "the algorithm")
+    if number not in (PHILOX, THREEFRY, _AUTOMATIC):
         raise invalid(f"{number} is not a random number algorithm")
+    return number
+
+
+def _check_algorithm(algorithm: Array) -> None:
+    if algorithm_of(algorithm) == THREEFRY:
+        raise unimplemented("as in TensorFlow, the ThreeFry generator needs jit_compile=True")

@@ -36,8 +36,11 @@ def test_definition_matches_tensorflow(op):
     definition = their_definition(op.name)
     assert [ours(arg) for arg in op.signature.inputs] == list(map(theirs, definition.input_arg))
     assert [ours(arg) for arg in op.signature.outputs] == list(map(theirs, definition.output_arg))
-    assert op.attr_names == {attr.name for attr in definition.attr}
-    assert {name: comparable(value) for name, value in op.defaults.items()} == {
+    extra = {"_compiled", *["output_quantization_axis"] * op.name.endswith("Hybrid")}
+    assert op.attr_names - extra == {attr.name for attr in definition.attr}
+    assert {
+        name: comparable(value) for name, value in op.defaults.items() if name not in extra
+    } == {
         attr.name: comparable(from_their_attr(attr.default_value))
         for attr in definition.attr
         if attr.HasField("default_value")

@@ -1,0 +1,1 @@
+"""Arithmetic on quantised tensors, to the same bits as TensorFlow."""

@@ -1,0 +1,38 @@
+"""Exact products and convolutions of integers, in the fastest dtype that holds every sum."""
+
+import math
+
+import numpy as np
+
+from csm.dtypes import Array
+from csm.ops.nn.convolution import convolve
+from csm.ops.nn.windows import Sliding
+
+
+def as_read(levels: Array) -> Array:
+    """TensorFlow takes the number out of a qint32 by way of a float32."""
+    return levels.astype(np.float32).astype(np.int64) if levels.dtype == np.int32 else levels
+
+
+def centred(levels: Array, zero: Array | int) -> Array:
+    """The levels' distances from the one that stands for zero."""
+    return np.subtract(levels, np.asarray(zero).astype(np.int32), dtype=np.int32)
+
+
+def product(a: Array, b: Array) -> Array:
+    """As int32, which wraps around."""
+    return _wrapped(np.matmul(*_widened(a, b, len(b))))
+
+
+def convolution(image: Array, filters: Array, sliding: Sliding) -> Array:
+    return _wrapped(convolve(*_widened(image, filters, math.prod(filters.shape[:-1])), sliding))
+
+
+def _widened(a: Array, b: Array, terms: int) -> tuple[Array, Array]:
+    most = terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (a, b))
+    dtype = np.float32 if most <= 1 << 24 else np.float64 if most <= 1 << 53 else np.int64
+    return a.astype(dtype), b.astype(dtype)
+
+
+def _wrapped(sums: Array) -> Array:
+    return (sums.astype(np.int64) if sums.dtype == np.float64 else sums).astype(np.int32)
