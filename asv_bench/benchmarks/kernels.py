@@ -6,7 +6,6 @@ import csm
 from csm.proto import messages
 from csm.proto.attr_encoding import encode_attr
 
-FLOAT = csm.DType.float32
 SAME = {"padding": "SAME", "strides": (1, 1, 1, 1)}
 HALVING = {"padding": "SAME", "strides": (1, 2, 2, 1)}
 
@@ -46,13 +45,17 @@ class Kernel:
     param_names = ("kernel", "threads")
 
     def setup(self, case, threads):
+        self.load(case, threads, csm.DType.float32)
+
+    def load(self, case, threads, dtype):
         op, shape, constants, attrs = CASES[case]()
-        nodes = [node("x", "Placeholder", dtype=FLOAT)]
+        constants = [x.astype(dtype.numpy) if x.dtype.kind == "f" else x for x in constants]
+        nodes = [node("x", "Placeholder", dtype=dtype)]
         for n, value in enumerate(constants):
             nodes.append(node(f"c{n}", "Const", value=value, dtype=csm.DType[value.dtype.name]))
-        nodes.append(node("y", op, [each.name for each in nodes], T=FLOAT, **attrs))
+        nodes.append(node("y", op, [each.name for each in nodes], T=dtype, **attrs))
         self.graph = csm.load_graph(messages.GraphDef(node=nodes), threads=threads)
-        self.feeds = {"x": floats(*shape)}
+        self.feeds = {"x": floats(*shape).astype(dtype.numpy)}
         self.graph.run(["y"], self.feeds)
 
     def time_run(self, case, threads):
@@ -60,3 +63,14 @@ class Kernel:
 
     def peakmem_run(self, case, threads):
         self.graph.run(["y"], self.feeds)
+
+
+class KernelOfOtherFloats(Kernel):
+    params = (
+        ["matrix by vector", "matrix product", "strided convolution", "depthwise", "softmax"],
+        ["float16", "bfloat16", "float64"],
+    )
+    param_names = ("kernel", "dtype")
+
+    def setup(self, case, dtype):
+        self.load(case, 1, csm.DType[dtype])

@@ -45,8 +45,7 @@ def test_integers_wrap(name, dtype):
 @pytest.mark.parametrize("target", ["float32", "int32", "int64", "bool"])
 def test_casts(source, target):
     x = np.array([0, 1, 2, 100, 255]).astype(source)
-    is_native = source is not np.float32 or not target.startswith("int")
-    check(lambda g, x: g.Cast(x, DstT=DType[target]), x, all_native=is_native)
+    check(lambda g, x: g.Cast(x, DstT=DType[target]), x)
 
 
 @pytest.mark.parametrize("name", ["Sum", "Mean", "Max", "Min"])

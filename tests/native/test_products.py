@@ -161,7 +161,7 @@ def test_packing_reuses_a_weight_s_memory_only_if_nothing_else_holds_it(rng):
 )
 def test_packing_in_place_gives_the_same_panels(rng, shape, threads):
     depth, columns = shape
-    matrix = normal(rng, depth, packing.packed_size((1, 1, columns)))
+    matrix = normal(rng, depth, packing.packed_size(normal(rng, 1, 1, columns)))
     expected = packing.pack(matrix[None], Pool(1))
     np.testing.assert_array_equal(packing.pack_in_place(matrix, Pool(threads)), expected)
 

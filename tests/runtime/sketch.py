@@ -153,6 +153,8 @@ def check(build, *inputs, tolerance=2e-5, all_native=True, **options):
     actual, threaded = native(*inputs), Compiled(build, inputs, threads=3, **options)(*inputs)
     for got, again, want in zip(actual, threaded, expected, strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        if want.dtype.name in ("float16", "bfloat16"):
+            got, again, want = [x.astype(np.float32) for x in (got, again, want)]
         np.testing.assert_array_equal(again, got)
         if want.dtype.kind == "f":
             scale = np.abs(want[np.isfinite(want)]).max(initial=0)

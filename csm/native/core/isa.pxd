@@ -1,4 +1,7 @@
 cdef extern from "micro/microkernels.h" nogil:
+    ctypedef enum Format "csm_format":
+        CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_FLOAT64
+
     enum:
         CSM_ADD, CSM_MULTIPLY, CSM_ADD_RESIDUAL
 
@@ -57,7 +60,10 @@ cdef extern from "micro/microkernels.h" nogil:
         const char* name
         Py_ssize_t lanes, tile_rows, panel_width
         void multiply(const ProductJob*) noexcept nogil
+        void multiply_row_by_halves(const ProductJob*, Format) noexcept nogil
+        void multiply_doubles(const ProductJob*) noexcept nogil
         void slide(const WindowJob*) noexcept nogil
+        void slide_doubles(const WindowJob*) noexcept nogil
         void slide_three(const WindowJob*) noexcept nogil
         void filter_to_points(const WinogradJob*) noexcept nogil
         void image_to_points(const WinogradJob*) noexcept nogil

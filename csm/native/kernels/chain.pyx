@@ -18,7 +18,8 @@ cdef enum:
 
 cdef Map spread = find_map("spread_float32")
 cdef frozenset COSTLY = frozenset([
-    f"{name}_float32"
+    f"{name}_{dtype}"
+    for dtype in ("float32", "float64")
     for name in ("exp", "log", "tanh", "sigmoid", "softplus", "elu", "erf", "erfc", "rsqrt", "sqrt")
 ])
 

@@ -12,4 +12,5 @@ class Convolution(Kernel):
         threads: int,
         groups: int,
         packed: bool,
+        dtype: str = ...,
     ) -> None: ...

@@ -1,5 +1,5 @@
 # cython: cdivision=True, boundscheck=False
-"""Float32 convolution, as a product that finds its rows through a table of pointers."""
+"""Convolution, as a product that finds its rows through a table of pointers."""
 
 cimport numpy as cnp
 from libc.string cimport memcpy
@@ -37,9 +37,13 @@ cdef class Convolution(Product):
     cdef Py_ssize_t channels, tap_pixels
     cdef cnp.ndarray zeros, tap_offsets
 
-    def __init__(self, image_shape, window, filters, epilogue, threads, groups, packed):
+    def __init__(
+        self, image_shape, window, filters, epilogue, threads, groups, packed, dtype="float32"
+    ):
+        self._set_dtype(dtype)
+        channels, group_filters = image_shape[-1], filters // groups
         flat = (1,) * (5 - len(image_shape))
-        self.image, self.channels = flat + image_shape[1:-1], image_shape[-1]
+        self.image, self.channels = flat + image_shape[1:-1], channels * self.span
         self.sizes, self.strides = flat + window.sizes, flat + window.strides
         self.dilations, self.output = flat + window.dilations, flat + window.output
         self.before = (0,) * len(flat) + window.before
@@ -49,16 +53,19 @@ cdef class Convolution(Product):
         self.tap_pixels = self.sizes[2] if joins_pixels else 1
         self.sizes[2] //= self.tap_pixels
         self.taps = self.sizes[0] * self.sizes[1] * self.sizes[2]
-        self.depth = self.tap_pixels * self.channels // groups
-        self.zeros, self.tap_offsets = np.zeros(self.depth, np.float32), self._offsets_of_taps()
+        self.depth = self.tap_pixels * channels // groups
+        self.zeros = np.zeros(self.depth * self.span, np.float32)
+        self.tap_offsets = self._offsets_of_taps()
 
-        self.rows, self.columns = image_shape[0] * math.prod(window.output), filters // groups
-        self.out_stride, self.out_step, self.channel_step = filters, self.columns, self.columns
+        self.rows = image_shape[0] * math.prod(window.output)
+        self.columns = group_filters * self.span
+        self.out_stride, self.out_step = filters * self.span, self.columns
+        self.channel_step = self.columns
         self.packed, self.right_row_stride, self.right_column_stride = packed, filters, 1
-        packed_group = self.taps * self.depth * round_up(self.columns, micro.lanes)
-        batch = [(groups, self.channels // groups, packed_group if packed else self.columns)]
+        packed_group = self.taps * self.depth * round_up(self.columns, micro.lanes) // self.span
+        batch = [(groups, channels // groups, packed_group if packed else group_filters)]
         fresh_pixels = min(math.prod(window.strides), math.prod(window.sizes))
-        tap_bytes = sizeof(void*) + (self.depth * sizeof(float) if self.tap_pixels > 1 else 0)
+        tap_bytes = sizeof(void*) + (self.zeros.nbytes if self.tap_pixels > 1 else 0)
         row_floats = fresh_pixels * self.channels // groups + self.taps
         self._configure(batch, epilogue, row_floats, self.taps * tap_bytes, threads)
 
@@ -132,6 +139,6 @@ cdef class Convolution(Product):
                             image + self._offset(z, y, start),
                             (end - start) * pixel_bytes,
                         )
-                        table[0], spare = spare, spare + self.depth
+                        table[0], spare = spare, spare + self.depth * self.span
                     table += 1
         return spare

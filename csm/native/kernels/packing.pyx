@@ -2,7 +2,7 @@
 """The right-hand matrix of a product, as panels: bands of columns, each stored row by row.
 
 Every panel is as wide as the microkernel's tile, except the last, which is padded with zeros to a
-whole number of vectors.
+whole number of vectors. The elements are floats of any width, and keep it.
 """
 
 from libc.string cimport memcpy, memset
@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memset
 from csm.native.core.float_mode cimport FLUSH_DENORMALS, restore_floats, standard_floats
 from csm.native.core.isa cimport Microkernels, microkernels
 from csm.native.core.kernel cimport count_tasks, round_up
+from csm.native.kernels.walk cimport copy_run
 
 import math
 
@@ -30,57 +31,69 @@ cdef enum:
     SHORTEST_SLICE = 256  # bytes
 
 
+cdef inline Py_ssize_t _elements(Py_ssize_t lanes, Py_ssize_t itemsize) noexcept nogil:
+    """A double takes two lanes, and anything narrower takes one."""
+    return lanes // 2 if itemsize == 8 else lanes
+
+
+cdef inline Py_ssize_t _padded(Py_ssize_t columns, Py_ssize_t itemsize) noexcept nogil:
+    return round_up(columns, _elements(micro.lanes, itemsize))
+
+
 cdef void pack_panel(
-    float* panel, const float* matrix, Py_ssize_t row_stride, Py_ssize_t column_stride,
-    Py_ssize_t depth, Py_ssize_t width,
+    char* panel, const char* matrix, Py_ssize_t row_stride, Py_ssize_t column_stride,
+    Py_ssize_t depth, Py_ssize_t width, Py_ssize_t itemsize,
 ) noexcept nogil:
-    cdef Py_ssize_t row, column, padded = round_up(width, micro.lanes)
-    if column_stride == 1:
-        micro.copy_padded(panel, matrix, row_stride, depth, width)
+    cdef Py_ssize_t row, padded = _padded(width, itemsize), span = itemsize // 4
+    if column_stride == 1 and span:
+        micro.copy_padded(<float*>panel, <float*>matrix, row_stride * span, depth, width * span)
         return
     if padded > width:
-        memset(panel, 0, depth * padded * sizeof(float))
-    if row_stride == 1:
-        micro.transpose(panel, padded, matrix, column_stride, width, depth)
+        memset(panel, 0, depth * padded * itemsize)
+    if row_stride == 1 and span == 1:
+        micro.transpose(<float*>panel, padded, <float*>matrix, column_stride, width, depth)
         return
     for row in range(depth):
-        for column in range(width):
-            panel[row * padded + column] = matrix[row * row_stride + column * column_stride]
+        copy_run(
+            panel + row * padded * itemsize, itemsize,
+            matrix + row * row_stride * itemsize, column_stride * itemsize, width, itemsize,
+        )
 
 
 cdef class _Packing(Kernel):
-    cdef Py_ssize_t count, depth, columns, matrix_stride, row_stride, column_stride
+    cdef Py_ssize_t count, depth, columns, matrix_stride, row_stride, column_stride, itemsize
 
     def __init__(self, cnp.ndarray matrices, int threads):
         self.count, self.depth, self.columns = (<object>matrices).shape
-        strides = [stride // <Py_ssize_t>sizeof(float) for stride in (<object>matrices).strides]
+        self.itemsize = cnp.PyArray_ITEMSIZE(matrices)
+        strides = [stride // self.itemsize for stride in (<object>matrices).strides]
         self.matrix_stride, self.row_stride, self.column_stride = strides
         self.tasks = count_tasks(cnp.PyArray_SIZE(matrices) / 8, self.depth, threads)
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t index, row, rows, end = self.depth * (task + 1) // self.tasks
-        cdef Py_ssize_t size = self.depth * round_up(self.columns, micro.lanes)
+        cdef Py_ssize_t size = self.depth * _padded(self.columns, self.itemsize)
         for index in range(self.count):
             row = self.depth * task // self.tasks
             while row < end:
                 rows = min(end - row, ROWS_AT_ONCE if self.column_stride == 1 else end)
                 self._pack_rows(
-                    <float*>operands[0] + index * size,
-                    <float*>operands[1] + index * self.matrix_stride, row, rows,
+                    operands[0] + index * size * self.itemsize,
+                    operands[1] + index * self.matrix_stride * self.itemsize, row, rows,
                 )
                 row += rows
         return True
 
     cdef void _pack_rows(
-        self, float* panels, const float* matrix, Py_ssize_t row, Py_ssize_t rows
+        self, char* panels, const char* matrix, Py_ssize_t row, Py_ssize_t rows
     ) noexcept nogil:
-        cdef Py_ssize_t width, column = 0
+        cdef Py_ssize_t width, column = 0, size = self.itemsize
         while column < self.columns:
-            width = min(micro.panel_width, self.columns - column)
+            width = min(_elements(micro.panel_width, size), self.columns - column)
             pack_panel(
-                panels + column * self.depth + row * round_up(width, micro.lanes),
-                matrix + row * self.row_stride + column * self.column_stride,
-                self.row_stride, self.column_stride, rows, width,
+                panels + (column * self.depth + row * _padded(width, size)) * size,
+                matrix + (row * self.row_stride + column * self.column_stride) * size,
+                self.row_stride, self.column_stride, rows, width, size,
             )
             column += width
 
@@ -90,16 +103,16 @@ cdef class _PackingBands(_Packing):
 
     def __init__(self, cnp.ndarray bands, int threads):
         super().__init__(bands, threads)
-        self.scratch_bytes = self.depth * self.columns * sizeof(float)
+        self.scratch_bytes = self.depth * self.columns * self.itemsize
         self.tasks = count_tasks(cnp.PyArray_SIZE(bands) / 8, self.count, threads)
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
         cdef Py_ssize_t index
-        cdef float* band
+        cdef char* band
         for index in range(self.count * task // self.tasks, self.count * (task + 1) // self.tasks):
-            band = <float*>operands[0] + index * self.depth * self.columns
+            band = operands[0] + index * self.scratch_bytes
             memcpy(scratch, band, self.scratch_bytes)
-            self._pack_rows(band, <float*>scratch, 0, self.depth)
+            self._pack_rows(band, scratch, 0, self.depth)
         return True
 
 
@@ -113,8 +126,9 @@ cdef class _JoiningBands(Kernel):
 
     def __init__(self, cnp.ndarray bands, int threads):
         self.bands, rows, columns = (<object>bands).shape
-        self.band_blocks = columns // micro.lanes
-        self.block_bytes = rows * micro.lanes * sizeof(float)
+        cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(bands)
+        self.band_blocks = columns // _elements(micro.lanes, itemsize)
+        self.block_bytes = rows * _elements(micro.lanes, itemsize) * itemsize
         self.scratch_bytes = self.block_bytes + self.bands * self.band_blocks
         most = min(threads, max(self.block_bytes // SHORTEST_SLICE, 1))
         self.tasks = count_tasks(cnp.PyArray_SIZE(bands) / 8, most, threads)
@@ -147,8 +161,8 @@ cdef class _JoiningBands(Kernel):
 
 
 cdef cnp.ndarray rearranged(Kernel kernel, cnp.ndarray source, Py_ssize_t size, Pool pool):
-    """`size` floats that start on a cache line, as `kernel` makes them from `source`."""
-    cdef cnp.ndarray target = aligned_empty((size,), np.dtype(np.float32))
+    """`size` elements that start on a cache line, as `kernel` makes them from `source`."""
+    cdef cnp.ndarray target = aligned_empty((size,), (<object>source).dtype)
     cdef char* operands[2]
     operands[0], operands[1] = target.data, source.data
     with nogil:
@@ -158,20 +172,20 @@ cdef cnp.ndarray rearranged(Kernel kernel, cnp.ndarray source, Py_ssize_t size, 
     return target
 
 
-def packed_size(shape):
-    count, depth, columns = shape
-    return count * depth * round_up(columns, micro.lanes)
+def packed_size(matrices):
+    count, depth, columns = matrices.shape
+    return count * depth * _padded(columns, matrices.itemsize)
 
 
 def pack(matrices, Pool pool not None):
-    """The panels of each matrix in a float32 array of shape [count, depth, columns]."""
-    return rearranged(_Packing(matrices, pool.threads), matrices, packed_size(matrices.shape), pool)
+    """The panels of each matrix in an array of shape [count, depth, columns]."""
+    return rearranged(_Packing(matrices, pool.threads), matrices, packed_size(matrices), pool)
 
 
 def pack_in_place(cnp.ndarray matrix not None, Pool pool not None):
     """For a contiguous matrix that needs no padding. New pages would cost more than the packing."""
     depth, columns = (<object>matrix).shape
-    assert cnp.PyArray_ISCARRAY(matrix) and columns % micro.lanes == 0
+    assert cnp.PyArray_ISCARRAY(matrix) and packed_size(matrix[None]) == depth * columns
     rows = math.gcd(depth, TALLEST_BAND)
     while rows > 1 and rows * columns > BAND_FLOATS:
         rows //= 2
@@ -191,7 +205,8 @@ def unpack(packed, matrices):
     """Undo `pack`, into `matrices`."""
     count, depth, columns = matrices.shape
     panels = packed.reshape(count, -1)
-    for start in range(0, columns, micro.panel_width):
-        width = min(micro.panel_width, columns - start)
-        panel = panels[:, start * depth : (start + round_up(width, micro.lanes)) * depth]
+    full = _elements(micro.panel_width, packed.itemsize)
+    for start in range(0, columns, full):
+        width = min(full, columns - start)
+        panel = panels[:, start * depth : (start + _padded(width, packed.itemsize)) * depth]
         matrices[..., start : start + width] = panel.reshape(count, depth, -1)[..., :width]

@@ -1,6 +1,6 @@
 from csm.native.kernels.bands cimport ByLines, Span
 from csm.native.kernels.epilogue_steps cimport EpilogueSteps
-from csm.native.core.isa cimport Epilogue, ProductJob
+from csm.native.core.isa cimport Epilogue, Format, Map, ProductJob
 
 
 cdef enum:
@@ -14,7 +14,11 @@ cdef class Product(ByLines):
     cdef Py_ssize_t batch[MAX_BATCH_RANK][3]
     cdef bint packed
     cdef EpilogueSteps steps
+    cdef Format format  # of the right operand
+    cdef Map widen  # NULL unless that holds halves
+    cdef Py_ssize_t span, right_size  # the floats in an element of the output; bytes in the right's
 
+    cdef _set_dtype(self, str dtype)
     cdef _configure(self, batch, epilogue, Py_ssize_t row_floats, Py_ssize_t row_bytes, int threads)
     cdef Py_ssize_t _first_row(self, Py_ssize_t block) noexcept nogil
     cdef Py_ssize_t _first_column(self, Py_ssize_t block) noexcept nogil
@@ -25,6 +29,9 @@ cdef class Product(ByLines):
         self, char** operands, Py_ssize_t index, Span rows, Span columns, char* scratch
     ) noexcept nogil
     cdef void _multiply_panel(
-        self, ProductJob* job, const float* right, Py_ssize_t column, const Epilogue* epilogue,
+        self, ProductJob* job, const char* right, Py_ssize_t column, const Epilogue* epilogue,
         float* scratch,
+    ) noexcept nogil
+    cdef void _fetch_panel(
+        self, ProductJob* job, const char* right, Py_ssize_t row, Py_ssize_t column, float* scratch
     ) noexcept nogil

@@ -15,4 +15,5 @@ class Product(Kernel):
         batch: Sequence[tuple[int, int, int]],
         epilogue: Epilogue,
         threads: int,
+        dtype: str = ...,
     ) -> None: ...

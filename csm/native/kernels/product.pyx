@@ -1,8 +1,15 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
-"""Float32 matrix products. The operands are out, left, right and `Epilogue`'s."""
+"""Matrix products. The operands are out, left, right and `Epilogue`'s.
+
+`dtype` is the right operand's. With float64 the others are float64 too, and there is no epilogue.
+Otherwise they are float32.
+"""
 
 from csm.native.kernels.epilogue_steps cimport epilogue_at, steps_of
-from csm.native.core.isa cimport Epilogue, Microkernels, ProductJob, microkernels
+from csm.native.core.isa cimport (
+    CSM_BFLOAT16, CSM_FLOAT16, CSM_FLOAT32, CSM_FLOAT64, Epilogue, Microkernels, ProductJob,
+    find_map, microkernels,
+)
 from csm.native.core.kernel cimport count_tasks, divide_up, round_up
 from csm.native.kernels.packing cimport pack_panel
 
@@ -17,6 +24,9 @@ cdef extern from * nogil:
     bint take_turn()
 
 cdef const Microkernels* micro = microkernels()
+cdef dict FORMATS = {
+    "float32": CSM_FLOAT32, "float16": CSM_FLOAT16, "bfloat16": CSM_BFLOAT16, "float64": CSM_FLOAT64
+}
 
 cdef enum:
     # A block of the left matrix stays in the second-level cache while panels pass over it.
@@ -27,20 +37,34 @@ cdef enum:
 
 
 cdef class Product(ByLines):
-    """out[b] = left[b] @ right[b], for each b of a batch. Strides count floats.
+    """out[b] = left[b] @ right[b], for each b of a batch. Strides count elements.
 
     `batch` has a (size, left stride, right stride) for each of its axes. `right_strides` is for a
     row and a column, or None if the right operand is packed. Rows of `left` are contiguous.
+    Inside, the columns and strides of `out` and `left` count floats, of which a double is two.
     """
 
+    def __cinit__(self):
+        self.span, self.right_size = 1, sizeof(float)
+
     def __init__(
-        self, *, rows, depth, columns, left_stride, right_strides, batch, epilogue, threads
+        self, *, rows, depth, columns, left_stride, right_strides, batch, epilogue, threads,
+        dtype="float32",
     ):
+        self._set_dtype(dtype)
+        columns, left_stride = columns * self.span, left_stride * self.span
         self.rows, self.depth, self.columns, self.taps = rows, depth, columns, 1
         self.left_stride, self.out_stride, self.out_step = left_stride, columns, rows * columns
         self.packed = right_strides is None
         self.right_row_stride, self.right_column_stride = right_strides or (0, 0)
-        self._configure(batch, epilogue, depth, 0, threads)
+        self._configure(batch, epilogue, depth * self.span, 0, threads)
+
+    cdef _set_dtype(self, str dtype):
+        self.format = FORMATS[dtype]
+        if self.format == CSM_FLOAT64:
+            self.span, self.right_size = 2, 8
+        elif self.format != CSM_FLOAT32:
+            self.widen, self.right_size = find_map(f"widen_{dtype}"), 2
 
     cdef _configure(
         self, batch, epilogue, Py_ssize_t row_floats, Py_ssize_t row_bytes, int threads
@@ -54,9 +78,9 @@ cdef class Product(ByLines):
         cdef Py_ssize_t tiles = divide_up(self.rows, micro.tile_rows)
         cdef Py_ssize_t panels = divide_up(self.columns, micro.panel_width)
         cdef Py_ssize_t fitting = min(max(LEFT_BLOCK_FLOATS // row_floats, 96), MAX_BLOCK_ROWS)
-        self.flops = 2.0 * count * self.rows * self.taps * self.depth * self.columns
+        self.flops = 2.0 * count * self.rows * self.taps * self.depth * self.columns / self.span
         # Few rows wait for the weights, not for the arithmetic.
-        cdef double cycles = self.flops / (4 * micro.lanes) * max(1.0, 3.0 / self.rows)
+        cdef double cycles = self.flops * self.span / (4 * micro.lanes) * max(1.0, 3.0 / self.rows)
         cdef Py_ssize_t wanted = count_tasks(cycles, count * tiles * panels, threads)
         wanted = divide_up(wanted, count)
         self.row_blocks = divide_up(self.rows, fitting)
@@ -74,11 +98,13 @@ cdef class Product(ByLines):
 
         self.chunk_depth = divide_up(self.depth, divide_up(self.depth, CHUNK))
         self.chunk_taps = min(max(CHUNK // self.depth, 1), self.taps)
-        if self.rows == 1 and self.packed:
+        if self.rows == 1 and self.packed and not (self.widen and row_bytes):
             self.chunk_depth = self.depth
         self.block_rows = (divide_up(tiles, self.row_blocks) + 1) * micro.tile_rows
         self.scratch_bytes = self.panel_offset = round_up(self.block_rows * row_bytes, 64)
-        if not self.packed:
+        if self.widen:
+            self.scratch_bytes += CHUNK * micro.panel_width * (sizeof(float) + self.right_size)
+        elif not self.packed:
             self.scratch_bytes += CHUNK * micro.panel_width * sizeof(float)
 
     cdef Py_ssize_t _first_row(self, Py_ssize_t block) noexcept nogil:
@@ -124,11 +150,11 @@ cdef class Product(ByLines):
     ) noexcept nogil:
         cdef Py_ssize_t axis, position, rest = index
         cdef const float* left = <float*>operands[1]
-        cdef const float* right = <float*>operands[2]
+        cdef const char* right = operands[2]
         for axis in reversed(range(self.batch_rank)):
             rest, position = rest // self.batch[axis][0], rest % self.batch[axis][0]
-            left += position * self.batch[axis][1]
-            right += position * self.batch[axis][2]
+            left += position * self.batch[axis][1] * self.span
+            right += position * self.batch[axis][2] * self.right_size
         cdef ProductJob job
         job.rows, job.out_stride = rows.end - rows.first, self.out_stride
         self._locate_rows(&job, left, rows.first, scratch)
@@ -149,11 +175,10 @@ cdef class Product(ByLines):
             column += step
 
     cdef void _multiply_panel(
-        self, ProductJob* job, const float* right, Py_ssize_t column, const Epilogue* epilogue,
+        self, ProductJob* job, const char* right, Py_ssize_t column, const Epilogue* epilogue,
         float* scratch,
     ) noexcept nogil:
         """Pass down the depth in chunks: several taps at once, or a part of one."""
-        cdef Py_ssize_t padded = (job.width + micro.lanes - 1) & -micro.lanes
         cdef Py_ssize_t total = self.taps * self.depth, done = 0, tap = 0, start = 0
         cdef const float* left = job.left
         cdef const float** table = job.table
@@ -161,28 +186,56 @@ cdef class Product(ByLines):
             job.depth = min(self.chunk_depth, self.depth - start)
             job.taps = min(self.chunk_taps, self.taps - tap)
             if table == NULL:
-                job.left = left + start
+                job.left = left + start * self.span
             else:
-                job.table, job.table_offset = table + tap, start
-            job.panel_stride, job.upcoming, job.upcoming_size = padded, NULL, 0
-            if self.packed:
-                job.panel = right + column * total + done * padded
-                job.upcoming_size = job.taps * job.depth * padded
-                job.upcoming = job.panel + job.upcoming_size
-            else:
-                job.panel = right + done * self.right_row_stride + column * self.right_column_stride
-                if self.right_column_stride == 1 and padded == job.width and self.rows <= 12:
-                    job.panel_stride = self.right_row_stride
-                else:
-                    pack_panel(
-                        scratch, job.panel, self.right_row_stride, self.right_column_stride,
-                        job.taps * job.depth, job.width,
-                    )
-                    job.panel = scratch
+                job.table, job.table_offset = table + tap, start * self.span
+            self._fetch_panel(job, right, done, column, scratch)
             job.resume = done > 0
             done, start = done + job.taps * job.depth, start + job.depth
             job.epilogue = epilogue if done == total else NULL
-            micro.multiply(job)
+            if self.format == CSM_FLOAT64:
+                micro.multiply_doubles(job)
+            elif self.widen and _is_lone_row(job, self.depth):
+                micro.multiply_row_by_halves(job, self.format)
+            else:
+                micro.multiply(job)
             if start == self.depth:
                 tap, start = tap + job.taps, 0
         job.left, job.table = left, table
+
+    cdef void _fetch_panel(
+        self, ProductJob* job, const char* right, Py_ssize_t row, Py_ssize_t column, float* scratch
+    ) noexcept nogil:
+        """Point the job at its part of the right operand, or at a packed or widened copy."""
+        cdef Py_ssize_t padded = (job.width + micro.lanes - 1) & -micro.lanes
+        cdef Py_ssize_t depth = job.taps * job.depth, lane_size = 2 if self.widen else 4
+        cdef const char* panel
+        cdef char* copy
+        job.panel_stride, job.upcoming, job.upcoming_size = padded, NULL, 0
+        if self.packed:
+            panel = right + (column * self.taps * self.depth + row * padded) * lane_size
+            job.upcoming = <float*>(panel + depth * padded * lane_size)
+            job.upcoming_size = depth * padded * lane_size // 4
+        else:
+            panel = right + row * self.right_row_stride * self.right_size
+            panel += column * self.right_column_stride * lane_size
+            if self.right_column_stride == 1 and padded == job.width and self.rows <= 12 and (
+                self.widen == NULL or _is_lone_row(job, self.depth)
+            ):
+                job.panel_stride = self.right_row_stride * self.span
+            else:
+                copy = <char*>(scratch + depth * padded if self.widen else scratch)
+                pack_panel(
+                    copy, panel, self.right_row_stride, self.right_column_stride, depth,
+                    job.width // self.span, self.right_size,
+                )
+                panel = copy
+        job.panel = <float*>panel
+        if self.widen and not _is_lone_row(job, self.depth):
+            self.widen(scratch, <const void**>&panel, depth * padded, 1)
+            job.panel = scratch
+
+
+cdef inline bint _is_lone_row(const ProductJob* job, Py_ssize_t depth) noexcept nogil:
+    """It reads each weight once, so it does best to widen them in its registers."""
+    return job.rows == 1 and job.table == NULL and job.depth == depth

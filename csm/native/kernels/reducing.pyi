@@ -3,7 +3,7 @@ from csm.native.kernels.moving import GatherRows
 
 class Reduction(Kernel):
     def __init__(
-        self, *, function: str, outer: int, length: int, inner: int, threads: int
+        self, *, function: str, outer: int, length: int, inner: int, threads: int, dtype: str = ...
     ) -> None: ...
 
 class GatheredReduction(Reduction):

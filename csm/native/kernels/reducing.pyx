@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Float32 reductions along the middle axis of a contiguous [outer, length, inner] tensor."""
+"""Reductions along the middle axis of a contiguous [outer, length, inner] tensor."""
 
 from libc.stdint cimport int64_t
 
@@ -21,17 +21,18 @@ cdef struct Block:
 
 
 cdef class Reduction(Kernel):
-    """`function` is "add", "maximum" or "minimum"."""
+    """`function` is "add", "maximum" or "minimum". Columns count floats, and a float64 is two."""
 
     cdef Map along_rows, down_columns, combine
-    cdef Py_ssize_t outer, length, inner, bands
+    cdef Py_ssize_t outer, length, inner, bands, span
 
-    def __init__(self, *, function, outer, length, inner, threads):
-        self.along_rows = find_map(f"{function}_rows_float32")
-        self.down_columns = find_map(f"{function}_columns_float32")
-        self.combine = find_map(f"{function}_float32")
-        self.outer, self.length, self.inner = outer, length, inner
-        self.bands = divide_up(inner, BAND)
+    def __init__(self, *, function, outer, length, inner, threads, dtype="float32"):
+        self.along_rows = find_map(f"{function}_rows_{dtype}")
+        self.down_columns = find_map(f"{function}_columns_{dtype}")
+        self.combine = find_map(f"{function}_{dtype}")
+        self.span = 2 if dtype == "float64" else 1
+        self.outer, self.length, self.inner = outer, length, inner * self.span
+        self.bands = divide_up(self.inner, BAND)
         self.flops = outer * length * inner
         self.tasks = count_tasks(self.flops / 4, self.outer * self.bands, threads)
 
@@ -52,14 +53,14 @@ cdef class Reduction(Kernel):
         cdef float first[BAND]
         cdef float second[BAND]
         cdef const void* sources[LONGEST_COLUMN]
-        if self.inner == 1 and block.rows <= LONGEST_ROW:
-            sources[0] = <float*>operands[1] + block.row
+        if self.inner == self.span and block.rows <= LONGEST_ROW:
+            sources[0] = <float*>operands[1] + block.row * self.span
             self.along_rows(out, sources, 1, block.rows)
             return True
         if block.rows <= LONGEST_COLUMN:
             if not self._list_rows(sources, operands, block):
                 return False
-            self.down_columns(out, sources, block.rows, block.columns)
+            self.down_columns(out, sources, block.rows, block.columns // self.span)
             return True
         cdef Block upper = block, lower = block
         upper.rows //= 2
@@ -67,7 +68,7 @@ cdef class Reduction(Kernel):
         if not (self._reduce(first, operands, upper) and self._reduce(second, operands, lower)):
             return False
         sources[0], sources[1] = <void*>first, <void*>second
-        self.combine(out, sources, block.columns, 1)
+        self.combine(out, sources, block.columns // self.span, 1)
         return True
 
     cdef bint _list_rows(self, const void** rows, char** operands, Block block) noexcept nogil:

@@ -13,4 +13,5 @@ class Sliding(Kernel):
         epilogue: Epilogue,
         threads: int,
         pads_with_zeros: bool = False,
+        dtype: str = ...,
     ) -> None: ...

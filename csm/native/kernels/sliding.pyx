@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Float32 depthwise convolution and pooling. Its operands: out, image, filter, `Epilogue`'s."""
+"""Depthwise convolution and pooling. Its operands: out, image, filter, `Epilogue`'s."""
 
 from libc.float cimport FLT_MAX
 
@@ -35,22 +35,26 @@ cdef class Sliding(ByLines):
     """Combines each window of a channels-last image, channel by channel, skipping the padding.
 
     With `pads_with_zeros`, the largest of a window that reaches the padding is at least zero.
+    `dtype` is float32, or float64 with no epilogue.
     """
 
     cdef WindowKind kind
     cdef Axis down, across
     cdef Py_ssize_t channels, lines, last_whole, overhang
-    cdef bint is_three_wide, pads_with_zeros
+    cdef bint is_three_wide, pads_with_zeros, is_double
     cdef EpilogueSteps steps
 
-    def __init__(self, kind, image_shape, window, epilogue, threads, pads_with_zeros=False):
+    def __init__(
+        self, kind, image_shape, window, epilogue, threads, pads_with_zeros=False, dtype="float32"
+    ):
         kinds = {"weighted": CSM_WEIGHTED_SUM, "average": CSM_AVERAGE, "largest": CSM_LARGEST}
         self.kind, self.steps = kinds[kind], steps_of(epilogue)
-        self.pads_with_zeros = pads_with_zeros
+        self.pads_with_zeros, self.is_double = pads_with_zeros, dtype == "float64"
         fields = ("extent", "size", "stride", "dilation", "before", "output")
         axes = zip(image_shape[1:3], *window)
         self.down, self.across = [dict(zip(fields, axis)) for axis in axes]
-        self.channels, self.lines = image_shape[3], image_shape[0] * self.down.output
+        self.channels = image_shape[3] * (2 if self.is_double else 1)  # in floats
+        self.lines = image_shape[0] * self.down.output
         reach = (self.across.size - 1) * self.across.dilation
         room = self.across.extent + self.across.before - reach - 1
         self.last_whole = min(room // self.across.stride, self.across.output - 1)
@@ -58,9 +62,9 @@ cdef class Sliding(ByLines):
         self.is_three_wide = (
             self.kind == CSM_WEIGHTED_SUM and self.across.size == 3 and self.across.dilation == 1
             and self.across.stride <= 2 and 0 <= self.across.before <= 1 and self.overhang <= 1
-            and self.channels % micro.lanes == 0
+            and self.channels % micro.lanes == 0 and not self.is_double
         )
-        outputs = self.lines * self.across.output * self.channels
+        outputs = self.lines * self.across.output * image_shape[3]
         self.flops = 2.0 * outputs * self.down.size * self.across.size
         self.tasks = count_tasks(self.flops / micro.lanes, self.lines, threads)
 
@@ -115,6 +119,8 @@ cdef class Sliding(ByLines):
             if self.is_three_wide:
                 job.pads_first, job.pads_last = self.across.before == 1, self.overhang == 1
                 micro.slide_three(&job)
+            elif self.is_double:
+                micro.slide_doubles(&job)
             else:
                 micro.slide(&job)
             x += job.pixels

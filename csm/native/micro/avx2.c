@@ -7,14 +7,15 @@
 
 static const csm_microkernels MICROKERNELS;
 
+/* Every CPU with these two has F16C, which older compilers cannot ask about. */
 const csm_microkernels *csm_avx2(void) {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &MICROKERNELS : NULL;
 }
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
 #else
-#pragma GCC target("avx2,fma")
+#pragma GCC target("avx2,fma,f16c")
 #endif
 
 #define LANES 8
@@ -45,6 +46,15 @@ INLINE vec accumulate_lanes(vec sum, vec x, vec y) {
 }
 
 INLINE vec accumulate(vec sum, float x, vec y) { return accumulate_lanes(sum, splat(x), y); }
+
+INLINE vec accumulate_doubles(vec sum, vec x, vec y) {
+  __asm__ volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  return sum;
+}
+
+INLINE ivec zero_extended(hvec x) { return (ivec)_mm256_cvtepu16_epi32((__m128i)x); }
+INLINE vec from_float16(hvec x) { return _mm256_cvtph_ps((__m128i)x); }
+INLINE hvec to_float16(vec x) { return (hvec)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 
 INLINE vec choose(ivec condition, vec then, vec otherwise) {
   return _mm256_blendv_ps(otherwise, then, (__m256)condition);

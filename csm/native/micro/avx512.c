@@ -44,6 +44,15 @@ INLINE vec accumulate_lanes(vec sum, vec x, vec y) {
 
 INLINE vec accumulate(vec sum, float x, vec y) { return accumulate_lanes(sum, splat(x), y); }
 
+INLINE vec accumulate_doubles(vec sum, vec x, vec y) {
+  __asm__ volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  return sum;
+}
+
+INLINE ivec zero_extended(hvec x) { return (ivec)_mm512_cvtepu16_epi32((__m256i)x); }
+INLINE vec from_float16(hvec x) { return _mm512_cvtph_ps((__m256i)x); }
+INLINE hvec to_float16(vec x) { return (hvec)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+
 INLINE vec choose(ivec condition, vec then, vec otherwise) {
   return _mm512_mask_blend_ps(_mm512_movepi32_mask((__m512i)condition), otherwise, then);
 }

@@ -11,6 +11,8 @@ INLINE void store_some(float *to, vec x, ptrdiff_t count) {
 }
 
 INLINE vec accumulate_lanes(vec sum, vec x, vec y) { return sum + x * y; }
+INLINE vec accumulate_doubles(vec sum, vec x, vec y) { return (vec)((dvec)sum + (dvec)x * (dvec)y); }
+INLINE ivec zero_extended(hvec x) { return __builtin_convertvector(x, ivec); }
 
 INLINE vec choose(ivec condition, vec then, vec otherwise) {
   return (vec)((condition & (ivec)then) | (~condition & (ivec)otherwise));

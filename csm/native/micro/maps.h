@@ -2,6 +2,9 @@
    An elementwise output may be the very memory of an operand, but overlaps none in any other way. */
 
 typedef float float32;
+typedef double float64;
+typedef int8_t int8;
+typedef int16_t int16;
 typedef int32_t int32;
 typedef int64_t int64;
 typedef uint8_t uint8, boolean;
@@ -27,24 +30,79 @@ typedef uint8_t uint8, boolean;
   X(sigmoid, 1, sigmoid(x))                                                 \
   X(softplus, 1, softplus(x))                                               \
   X(elu, 1, choose(x < 0, exponential_minus_one(at_most(x, splat(0))), x)) \
+  X(round_to_float16, 1, round_to_float16(x))                               \
+  X(round_to_bfloat16, 1, round_to_bfloat16(x))                             \
   X(erf, 1, error_function(x))                                              \
   X(erfc, 1, complementary_error_function(x))
 
-#define DEFINE_VECTOR_MAP(name, arity, result)                                      \
-  INLINE vec name##_vectors(vec x, vec y) { return result; }                        \
-  MAP(name##_float32) {                                                             \
+/* The rest are among the SCALAR_MAPS. */
+#define DOUBLE_MAPS(X)                                                   \
+  X(add, 2, x + y)                                                       \
+  X(subtract, 2, x - y)                                                  \
+  X(multiply, 2, x * y)                                                  \
+  X(divide, 2, x / y)                                                    \
+  X(maximum, 2, choose_doubles(y != y, y, doubles_at_least(x, y)))       \
+  X(minimum, 2, choose_doubles(y != y, y, doubles_at_most(x, y)))        \
+  X(leaky_relu, 2, choose_doubles(x > 0, x, x * y))                      \
+  X(exp, 1, double_exponential(x))                                       \
+  X(tanh, 1, double_hyperbolic_tangent(x))                               \
+  X(sigmoid, 1, 1 / (1 + double_exponential(-x)))                        \
+  X(elu, 1, choose_doubles(x < 0, double_exponential_minus_one(x), x))
+
+#define LANES_OF(T) ((ptrdiff_t)(sizeof(T) / sizeof(float)))
+#define FORMAT_OF(T) (LANES_OF(T) == 2 ? CSM_FLOAT64 : CSM_FLOAT32)
+
+#define DEFINE_VECTOR_MAP(T, Vector, name, arity, result)                           \
+  INLINE vec name##_vectors_##T(vec first, vec second) {                            \
+    __attribute__((unused)) const Vector x = (Vector)first, y = (Vector)second;     \
+    return (vec)(result);                                                           \
+  }                                                                                 \
+  MAP(name##_##T) {                                                                 \
     const float *x = in[0], *y = in[arity - 1];                                     \
     float *z = out;                                                                 \
     ptrdiff_t i = 0;                                                                \
+    count *= LANES_OF(T);                                                           \
     _Pragma("GCC unroll 2") for (; i + LANES <= count; i += LANES) {                \
-      store(z + i, name##_vectors(load(x + i), load(y + i)));                       \
+      store(z + i, name##_vectors_##T(load(x + i), load(y + i)));                   \
     }                                                                               \
     if (i < count) {                                                                \
       const ptrdiff_t rest = count - i;                                             \
-      store_some(z + i, name##_vectors(load_some(x + i, rest), load_some(y + i, rest)), rest); \
+      store_some(z + i, name##_vectors_##T(load_some(x + i, rest), load_some(y + i, rest)), rest); \
     }                                                                               \
   }
-VECTOR_MAPS(DEFINE_VECTOR_MAP)
+#define DEFINE_FLOAT_MAP(...) DEFINE_VECTOR_MAP(float32, vec, __VA_ARGS__)
+#define DEFINE_DOUBLE_MAP(...) DEFINE_VECTOR_MAP(float64, dvec, __VA_ARGS__)
+VECTOR_MAPS(DEFINE_FLOAT_MAP)
+DOUBLE_MAPS(DEFINE_DOUBLE_MAP)
+
+/* Halves have no other functions: they are widened, and the results are rounded. */
+#define HALVES(X) X(float16) X(bfloat16)
+
+#define DEFINE_CONVERSIONS(T)                                                        \
+  MAP(widen_##T) {                                                                   \
+    const uint16_t *x = in[0];                                                       \
+    float *z = out;                                                                  \
+    ptrdiff_t i = 0;                                                                 \
+    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) {                 \
+      store(z + i, from_##T(*(const hvec *)(x + i)));                                \
+    }                                                                                \
+    if (i < count) {                                                                 \
+      hvec rest = {0};                                                               \
+      memcpy(&rest, x + i, (count - i) * sizeof *x);                                 \
+      store_some(z + i, from_##T(rest), count - i);                                  \
+    }                                                                                \
+  }                                                                                  \
+  MAP(narrow_to_##T##_float32) {                                                     \
+    const float *x = in[0];                                                          \
+    uint16_t *z = out;                                                               \
+    ptrdiff_t i = 0;                                                                 \
+    for (; i + LANES <= count; i += LANES) *(hvec *)(z + i) = to_##T(load(x + i));   \
+    if (i < count) {                                                                 \
+      const hvec rest = to_##T(load_some(x + i, count - i));                         \
+      memcpy(z + i, &rest, (count - i) * sizeof *z);                                 \
+    }                                                                                \
+  }
+HALVES(DEFINE_CONVERSIONS)
 
 #define COMPARISONS(X, T)              \
   X(equal, 2, T, boolean, x == y)      \
@@ -66,23 +124,47 @@ VECTOR_MAPS(DEFINE_VECTOR_MAP)
   X(negate, 1, T, T, -(u##T##_t)x)             \
   COMPARISONS(X, T)
 
-#define WIDENINGS(X, T)           \
-  X(to_float32, 1, T, float32, x) \
-  X(to_int32, 1, T, int32, x)     \
-  X(to_int64, 1, T, int64, x)     \
+/* Out of range, TensorFlow's answer depends on an element's place. This is NumPy's. */
+#define CASTS(X, T)                      \
+  X(to_float32, 1, T, float32, x)        \
+  X(to_float64, 1, T, float64, x)        \
+  X(to_int8, 1, T, int8, (int32)x)       \
+  X(to_uint8, 1, T, uint8, (int32)x)     \
+  X(to_int16, 1, T, int16, (int32)x)     \
+  X(to_int32, 1, T, int32, x)            \
+  X(to_int64, 1, T, int64, x)            \
   X(to_boolean, 1, T, boolean, x != 0)
+
+#define SCALAR_DOUBLE_MAPS(X, T)                                 \
+  X(negate, 1, T, T, -x)                                         \
+  X(abs, 1, T, T, fabs(x))                                       \
+  X(sqrt, 1, T, T, sqrt(x))                                      \
+  X(rsqrt, 1, T, T, 1 / sqrt(x))                                 \
+  X(log, 1, T, T, log(x))                                        \
+  X(softplus, 1, T, T, (x < 0 ? 0 : x) + log1p(exp(-fabs(x))))   \
+  X(erf, 1, T, T, erf(x))                                        \
+  X(erfc, 1, T, T, erfc(x))                                      \
+  X(floor, 1, T, T, floor(x))                                    \
+  X(ceil, 1, T, T, ceil(x))                                      \
+  X(round, 1, T, T, rint(x))                                     \
+  COMPARISONS(X, T)
 
 #define SCALAR_MAPS(X)                         \
   INTEGER_MAPS(X, int32)                       \
   INTEGER_MAPS(X, int64)                       \
   COMPARISONS(X, float32)                      \
-  WIDENINGS(X, uint8)                          \
-  WIDENINGS(X, int32)                          \
-  WIDENINGS(X, int64)                          \
+  SCALAR_DOUBLE_MAPS(X, float64)               \
+  CASTS(X, float32)                            \
+  CASTS(X, float64)                            \
+  CASTS(X, int8)                               \
+  CASTS(X, uint8)                              \
+  CASTS(X, int16)                              \
+  CASTS(X, int32)                              \
+  CASTS(X, int64)                              \
   X(to_float32, 1, boolean, float32, x != 0)   \
   X(to_int32, 1, boolean, int32, x != 0)       \
   X(to_int64, 1, boolean, int64, x != 0)       \
-  X(to_boolean, 1, float32, boolean, x != 0)   \
+  X(to_float64, 1, boolean, float64, x != 0)   \
   X(and, 2, boolean, boolean, !!x & !!y)       \
   X(or, 2, boolean, boolean, !!x | !!y)        \
   X(not, 1, boolean, boolean, !x)              \
@@ -101,7 +183,7 @@ VECTOR_MAPS(DEFINE_VECTOR_MAP)
   }
 SCALAR_MAPS(DEFINE_SCALAR_MAP)
 
-#define SELECTIONS(X) X(float32) X(int32) X(int64) X(boolean)
+#define SELECTIONS(X) X(float32) X(float64) X(int32) X(int64) X(boolean)
 
 #define DEFINE_SELECTION(T)                   \
   MAP(select_##T) {                           \
@@ -115,7 +197,8 @@ SCALAR_MAPS(DEFINE_SCALAR_MAP)
   }
 SELECTIONS(DEFINE_SELECTION)
 
-#define REDUCTIONS(X) X(add, 0) X(maximum, -INFINITY) X(minimum, INFINITY)
+#define REDUCTIONS_OF(X, T) X(T, add, 0) X(T, maximum, -INFINITY) X(T, minimum, INFINITY)
+#define REDUCTIONS(X) REDUCTIONS_OF(X, float32) REDUCTIONS_OF(X, float64)
 
 INLINE ivec lane_numbers(void) {
   static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -129,67 +212,77 @@ INLINE vec swap_lanes(vec x, int distance) {
   return swapped;
 }
 
-#define DEFINE_REDUCTION(name, identity)                                                    \
-  MAP(name##_rows_float32) {                                                                \
-    const float *x = in[0];                                                                 \
-    for (ptrdiff_t row = 0; row < count; row++, x += length) {                              \
-      const vec none = splat(identity);                                                     \
-      vec parts[4] = {none, none, none, none};                                              \
-      ptrdiff_t i = 0;                                                                      \
-      for (; i + 4 * LANES <= length; i += 4 * LANES) {                                     \
-        UNROLLED for (int p = 0; p < 4; p++) {                                              \
-          parts[p] = name##_vectors(parts[p], load(x + i + p * LANES));                     \
-        }                                                                                   \
-      }                                                                                     \
-      vec all = name##_vectors(name##_vectors(parts[0], parts[1]),                          \
-                               name##_vectors(parts[2], parts[3]));                         \
-      for (; i < length; i += LANES) {                                                      \
-        const ivec inside = lane_numbers() < (int32_t)(length - i);                         \
-        all = name##_vectors(all, choose(inside, load_up_to(x + i, length - i), none));     \
-      }                                                                                     \
-      UNROLLED for (int step = 1; step < LANES; step *= 2) {                                \
-        all = name##_vectors(all, swap_lanes(all, step));                                   \
-      }                                                                                     \
-      ((float *)out)[row] = all[0];                                                         \
-    }                                                                                       \
-  }                                                                                         \
-  /* Down the `count` rows that `in` lists, for `length` columns. */                        \
-  MAP(name##_columns_float32) {                                                             \
-    for (ptrdiff_t column = 0; column < length; column += 4 * LANES) {                      \
-      const ptrdiff_t width = length - column;                                              \
-      const vec none = splat(identity);                                                     \
-      vec parts[4] = {none, none, none, none};                                              \
-      for (ptrdiff_t row = 0; row < count; row++) {                                         \
-        const float *x = (const float *)in[row] + column;                                   \
-        UNROLLED for (int p = 0; p < 4; p++) if (p * LANES < width) {                       \
-          parts[p] = name##_vectors(parts[p], load_up_to(x + p * LANES, width - p * LANES)); \
-        }                                                                                   \
-      }                                                                                     \
-      UNROLLED for (int p = 0; p < 4; p++) if (p * LANES < width) {                         \
-        store_up_to((float *)out + column + p * LANES, parts[p], width - p * LANES);        \
-      }                                                                                     \
-    }                                                                                       \
+#define DEFINE_REDUCTION(T, name, identity)                                                     \
+  MAP(name##_rows_##T) {                                                                        \
+    length *= LANES_OF(T);                                                                      \
+    const float *x = in[0];                                                                     \
+    for (ptrdiff_t row = 0; row < count; row++, x += length) {                                  \
+      const vec none = splat_as(FORMAT_OF(T), identity);                                        \
+      vec parts[4] = {none, none, none, none};                                                  \
+      ptrdiff_t i = 0;                                                                          \
+      for (; i + 4 * LANES <= length; i += 4 * LANES) {                                         \
+        UNROLLED for (int p = 0; p < 4; p++) {                                                  \
+          parts[p] = name##_vectors_##T(parts[p], load(x + i + p * LANES));                     \
+        }                                                                                       \
+      }                                                                                         \
+      vec all = name##_vectors_##T(name##_vectors_##T(parts[0], parts[1]),                      \
+                                    name##_vectors_##T(parts[2], parts[3]));                    \
+      for (; i < length; i += LANES) {                                                          \
+        const ivec inside = lane_numbers() < (int32_t)(length - i);                             \
+        all = name##_vectors_##T(all, choose(inside, load_up_to(x + i, length - i), none));     \
+      }                                                                                         \
+      UNROLLED for (int step = LANES_OF(T); step < LANES; step *= 2) {                          \
+        all = name##_vectors_##T(all, swap_lanes(all, step));                                   \
+      }                                                                                         \
+      memcpy((T *)out + row, &all, sizeof(T));                                                  \
+    }                                                                                           \
+  }                                                                                             \
+  /* Down the `count` rows that `in` lists, for `length` columns. */                            \
+  MAP(name##_columns_##T) {                                                                     \
+    length *= LANES_OF(T);                                                                      \
+    for (ptrdiff_t column = 0; column < length; column += 4 * LANES) {                          \
+      const ptrdiff_t width = length - column;                                                  \
+      const vec none = splat_as(FORMAT_OF(T), identity);                                        \
+      vec parts[4] = {none, none, none, none};                                                  \
+      for (ptrdiff_t row = 0; row < count; row++) {                                             \
+        const float *x = (const float *)in[row] + column;                                       \
+        UNROLLED for (int p = 0; p < 4; p++) if (p * LANES < width) {                           \
+          parts[p] = name##_vectors_##T(parts[p], load_up_to(x + p * LANES, width - p * LANES)); \
+        }                                                                                       \
+      }                                                                                         \
+      UNROLLED for (int p = 0; p < 4; p++) if (p * LANES < width) {                             \
+        store_up_to((float *)out + column + p * LANES, parts[p], width - p * LANES);            \
+      }                                                                                         \
+    }                                                                                           \
   }
 REDUCTIONS(DEFINE_REDUCTION)
 
 /* Each value, repeated to fill its row. */
-MAP(spread_float32) {
-  float *z = out;
-  for (ptrdiff_t row = 0; row < count; row++, z += length) {
-    const vec value = splat(((const float *)in[0])[row]);
-    ptrdiff_t i = 0;
-    _Pragma("GCC unroll 4") for (; i + LANES <= length; i += LANES) store(z + i, value);
-    for (; i < length; i++) z[i] = value[0];
+#define DEFINE_SPREAD(T)                                                                     \
+  MAP(spread_##T) {                                                                          \
+    T *z = out;                                                                              \
+    const ptrdiff_t step = LANES / LANES_OF(T);                                              \
+    for (ptrdiff_t row = 0; row < count; row++, z += length) {                               \
+      const T value = ((const T *)in[0])[row];                                               \
+      const vec values = splat_element(FORMAT_OF(T), in[0], row);                            \
+      ptrdiff_t i = 0;                                                                       \
+      _Pragma("GCC unroll 4") for (; i + step <= length; i += step) *(vec *)(z + i) = values; \
+      for (; i < length; i++) z[i] = value;                                                  \
+    }                                                                                        \
   }
-}
+DEFINE_SPREAD(float32)
+DEFINE_SPREAD(float64)
 
 #define ENTRY(name) {#name, name},
 #define VECTOR_ENTRY(name, ...) ENTRY(name##_float32)
+#define DOUBLE_ENTRY(name, ...) ENTRY(name##_float64)
+#define CONVERSION_ENTRIES(T) ENTRY(widen_##T) ENTRY(narrow_to_##T##_float32)
 #define SCALAR_ENTRY(name, arity, In, ...) ENTRY(name##_##In)
 #define SELECTION_ENTRY(T) ENTRY(select_##T)
-#define REDUCTION_ENTRIES(name, ...) ENTRY(name##_rows_float32) ENTRY(name##_columns_float32)
+#define REDUCTION_ENTRIES(T, name, ...) ENTRY(name##_rows_##T) ENTRY(name##_columns_##T)
 
 static const csm_named_map MAPS[] = {
     VECTOR_MAPS(VECTOR_ENTRY) SCALAR_MAPS(SCALAR_ENTRY) SELECTIONS(SELECTION_ENTRY)
-    REDUCTIONS(REDUCTION_ENTRIES) ENTRY(spread_float32){NULL, NULL},
+    DOUBLE_MAPS(DOUBLE_ENTRY) HALVES(CONVERSION_ENTRIES) REDUCTIONS(REDUCTION_ENTRIES)
+    ENTRY(spread_float32) ENTRY(spread_float64){NULL, NULL},
 };

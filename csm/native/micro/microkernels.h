@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+typedef enum { CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_FLOAT64 } csm_format;
+
 typedef enum { CSM_ADD = 1, CSM_MULTIPLY, CSM_ADD_RESIDUAL } csm_epilogue_step;
 
 /* Applied to sums while they are in registers: the steps in turn, and then a clamp. */
@@ -76,7 +78,12 @@ typedef struct {
   const char *name;
   ptrdiff_t lanes, tile_rows, panel_width;
   void (*multiply)(const csm_product *);
+  /* One row, with no table, by the whole depth of a panel of float16 or bfloat16. */
+  void (*multiply_row_by_halves)(const csm_product *, csm_format);
   void (*slide)(const csm_window *);
+  /* For these, a double counts as two floats everywhere but in `depth`, and epilogues are empty. */
+  void (*multiply_doubles)(const csm_product *);
+  void (*slide_doubles)(const csm_window *);
   /* A weighted sum three adjacent taps wide, where `pixel_step` is one or two `column_step`s. */
   void (*slide_three)(const csm_window *);
   void (*filter_to_points)(const csm_winograd *);

@@ -14,6 +14,8 @@ INLINE vec at_least(vec x, vec bound) { return (vec)vmaxq_f32((float32x4_t)x, (f
 INLINE vec at_most(vec x, vec bound) { return (vec)vminq_f32((float32x4_t)x, (float32x4_t)bound); }
 INLINE vec larger_number(vec x, vec maybe_nan) { return choose(x < maybe_nan, maybe_nan, x); }
 INLINE vec square_root(vec x) { return (vec)vsqrtq_f32((float32x4_t)x); }
+INLINE vec from_float16(hvec x) { return (vec)vcvt_f32_f16((float16x4_t)x); }
+INLINE hvec to_float16(vec x) { return (hvec)vcvt_f16_f32((float32x4_t)x); }
 
 INLINE vec accumulate(vec sum, float x, vec y) {
   __asm__ volatile("fmla %0.4s, %2.4s, %1.s[0]" : "+w"(sum) : "w"(x), "w"(y));

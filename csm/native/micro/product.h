@@ -26,8 +26,8 @@ INLINE lookahead lookahead_of(const csm_product *job) {
   return (lookahead){(const char *)job->upcoming, (bytes + steps - 1) / steps};
 }
 
-INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahead, int rows,
-                          int vectors) {
+INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahead,
+                          csm_format format, int rows, int vectors) {
   const ptrdiff_t width = job->width, depth = job->depth, stride = job->out_stride;
   const ptrdiff_t panel_stride = job->panel_stride;
   const float *panel = job->panel;
@@ -47,11 +47,13 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahea
       ahead->next += ahead->pace;
       vec weights[PANEL_VECTORS];
       UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(panel + v * LANES);
-      EACH_SUM sums[r][v] = accumulate(sums[r][v], left[r][k], weights[v]);
+      EACH_SUM sums[r][v] = accumulate_element(format, sums[r][v], left[r], k, weights[v]);
     }
   }
   if (job->resume) {
-    EACH_SUM sums[r][v] += load_up_to(out + r * stride + v * LANES, FILLED(v));
+    EACH_SUM {
+      sums[r][v] = add_as(format, sums[r][v], load_up_to(out + r * stride + v * LANES, FILLED(v)));
+    }
   }
   if (job->epilogue) {
     apply_epilogue(sums, job->epilogue, 0, row * stride, stride, width, rows, vectors);
@@ -60,7 +62,8 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahea
 }
 
 /* One row has too few sums to hide the latency of an addition, so it keeps four sets. */
-INLINE void multiply_strided_vector(const csm_product *job, ptrdiff_t stride, int vectors) {
+INLINE void multiply_strided_vector(const csm_product *job, csm_format format, ptrdiff_t stride,
+                                    int vectors) {
   const ptrdiff_t width = job->width, depth = job->depth;
   const float *left = job->left, *panel = job->panel;
   const int rows = 4;
@@ -70,23 +73,37 @@ INLINE void multiply_strided_vector(const csm_product *job, ptrdiff_t stride, in
   /* Another thread may have had these last. */
   __builtin_prefetch(job->out, 1);
   __builtin_prefetch(job->epilogue->residual);
-  for (; k + rows <= depth; k += rows, panel += rows * stride) {
-    EACH_SUM sums[r][v] += splat(left[k + r]) * load(panel + r * stride + v * LANES);
+  for (; k + rows <= depth; k += rows) {
+    EACH_SUM sums[r][v] = multiply_add_as(format, sums[r][v], splat_element(format, left, k + r),
+                                          load_as(format, panel, (k + r) * stride + v * LANES));
   }
   UNROLLED for (int v = 0; v < vectors; v++) {
     for (ptrdiff_t r = 0; k + r < depth; r++) {
-      sums[0][v] += splat(left[k + r]) * load(panel + r * stride + v * LANES);
+      sums[0][v] = multiply_add_as(format, sums[0][v], splat_element(format, left, k + r),
+                                   load_as(format, panel, (k + r) * stride + v * LANES));
     }
-    sums[0][v] = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
+    sums[0][v] = add_as(format, add_as(format, sums[0][v], sums[1][v]),
+                        add_as(format, sums[2][v], sums[3][v]));
   }
   apply_epilogue(sums, job->epilogue, 0, 0, 0, width, 1, vectors);
   store_tile(job->out, sums, 0, width, 1, vectors);
 }
 
-INLINE void multiply_vector(const csm_product *job, int unused_rows, int vectors) {
+INLINE void multiply_vector(const csm_product *job, csm_format format, int unused_rows, int vectors) {
   /* With the stride of a packed panel as a constant, every address fits in the registers. */
-  if (job->panel_stride == vectors * LANES) multiply_strided_vector(job, vectors * LANES, vectors);
-  else multiply_strided_vector(job, job->panel_stride, vectors);
+  if (job->panel_stride == vectors * LANES) {
+    multiply_strided_vector(job, format, vectors * LANES, vectors);
+  } else {
+    multiply_strided_vector(job, format, job->panel_stride, vectors);
+  }
+}
+
+static void multiply_row_by_halves(const csm_product *job, csm_format format) {
+  if (format == CSM_FLOAT16) {
+    WITH_SIZES(job->width, 1, multiply_vector, job, CSM_FLOAT16)
+  } else {
+    WITH_SIZES(job->width, 1, multiply_vector, job, CSM_BFLOAT16)
+  }
 }
 
 /* The usual case, in a loop of its own: shallow layers feel every test that a tile makes. */
@@ -99,24 +116,28 @@ static __attribute__((noinline)) ptrdiff_t multiply_plain_tiles(const csm_produc
   job.table = NULL, job.taps = 1, job.epilogue = &epilogue;
   ptrdiff_t row = 0;
   for (; next_tile_rows(job.rows - row) == TILE_ROWS; row += TILE_ROWS) {
-    multiply_tile(&job, row, &ahead, TILE_ROWS, PANEL_VECTORS);
+    multiply_tile(&job, row, &ahead, CSM_FLOAT32, TILE_ROWS, PANEL_VECTORS);
   }
   return row;
 }
 
-static void multiply(const csm_product *job) {
+INLINE void multiply_as(csm_format format, const csm_product *job) {
   if (job->rows == 1 && !job->table && !job->resume && job->epilogue) {
-    WITH_SIZES(job->width, 1, multiply_vector, job)
+    WITH_SIZES(job->width, 1, multiply_vector, job, format)
     return;
   }
   lookahead ahead = lookahead_of(job);
   ptrdiff_t row = 0;
-  if (!job->table && job->width == PANEL_VECTORS * LANES && job->panel_stride == job->width) {
+  const int is_whole = job->width == PANEL_VECTORS * LANES && job->panel_stride == job->width;
+  if (format == CSM_FLOAT32 && !job->table && is_whole) {
     row = multiply_plain_tiles(job, ahead);
     ahead.next += row / TILE_ROWS * job->depth * ahead.pace;
   }
   for (ptrdiff_t rows; row < job->rows; row += rows) {
     rows = next_tile_rows(job->rows - row);
-    WITH_SIZES(job->width, rows, multiply_tile, job, row, &ahead)
+    WITH_SIZES(job->width, rows, multiply_tile, job, row, &ahead, format)
   }
 }
+
+static void multiply(const csm_product *job) { multiply_as(CSM_FLOAT32, job); }
+static void multiply_doubles(const csm_product *job) { multiply_as(CSM_FLOAT64, job); }

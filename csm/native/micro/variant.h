@@ -1,7 +1,9 @@
 /* Compiles every microkernel for the instruction set of the file that includes this one. */
+#include "formats.h"
 #include "tile.h"
 
 #include "elementary.h"
+#include "elementary_doubles.h"
 #include "layout.h"
 #include "maps.h"
 #include "product.h"
@@ -14,7 +16,10 @@ static const csm_microkernels MICROKERNELS = {
     .tile_rows = TILE_ROWS,
     .panel_width = PANEL_VECTORS * LANES,
     .multiply = multiply,
+    .multiply_row_by_halves = multiply_row_by_halves,
+    .multiply_doubles = multiply_doubles,
     .slide = slide,
+    .slide_doubles = slide_doubles,
     .slide_three = slide_three,
     .filter_to_points = filter_to_points,
     .image_to_points = image_to_points,

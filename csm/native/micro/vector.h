@@ -16,6 +16,9 @@
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef uint16_t hvec __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
+typedef double dvec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef __typeof__((dvec){0} < (dvec){0}) lvec;
 
 /* An instruction set supplies these. `at_least` and `at_most` keep a NaN in x. */
 INLINE vec load_some(const float *from, ptrdiff_t count);
@@ -28,7 +31,11 @@ INLINE vec square_root(vec x);
    of a tile's step first, which takes more registers than there are. */
 INLINE vec accumulate(vec sum, float x, vec y);
 INLINE vec accumulate_lanes(vec sum, vec x, vec y);
+INLINE vec accumulate_doubles(vec sum, vec x, vec y);
 INLINE vec choose(ivec condition, vec then, vec otherwise);
+INLINE ivec zero_extended(hvec x);
+INLINE vec from_float16(hvec x);
+INLINE hvec to_float16(vec x); /* to the nearest, and to even */
 
 INLINE vec splat(float x) { return x - (vec){0}; }
 INLINE vec load(const float *from) { return *(const vec *)from; }

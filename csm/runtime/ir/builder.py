@@ -30,11 +30,11 @@ def require(condition: object, reason: str) -> None:
 
 
 class Builder:
-    """New instructions get the current `label`."""
+    """New instructions get the current `label`, and scalars are by default of the dtype `real`."""
 
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
-        self.label = ""
+        self.label, self.real = "", DType.float32
 
     def add(self, instruction: Instruction) -> Value:
         self.instructions.append(instruction)
@@ -47,8 +47,8 @@ class Builder:
         )
         return Value(dtype, shape, Buffer(nbytes, pinned))
 
-    def scalar(self, number: float, dtype: DType = DType.float32) -> Value:
-        return _scalar(repr(number), number, dtype)
+    def scalar(self, number: float, dtype: DType | None = None) -> Value:
+        return _scalar(repr(number), number, dtype or self.real)
 
     def map(self, function: str, *inputs: Value, dtype: DType | None = None) -> Value:
         """Broadcasts. The result has the dtype of the last input, unless told otherwise."""
@@ -115,6 +115,8 @@ class Builder:
     def _map(
         self, function: str, inputs: Sequence[Value], output: Value, barrier: bool = False
     ) -> Value:
+        alike = output if function == "copy" else inputs[function == "select"]
+        require(alike.dtype is inputs[-1].dtype, "its operands differ in dtype")
         views = [value.broadcast(output.dims) for value in inputs]
         if len(output.dims) > MAX_RANK:
             require(all(len(x.walk[0]) <= MAX_RANK for x in (*views, output)), TOO_MANY_AXES)

@@ -8,11 +8,12 @@ from weakref import ref
 
 import numpy as np
 
-from csm.dtypes import Array
+from csm.dtypes import Array, DType
 from csm.ops.context import Context
 from csm.ops.resources import Signal, Variable
 
 Ints = tuple[int, ...]
+HALVES = DType.float16, DType.bfloat16
 
 
 class Recipe(Protocol):
@@ -111,6 +112,15 @@ class View(NamedTuple):
         strides = [stride * size for stride in self.strides]
         memory = contiguous(array).reshape(-1).view(np.uint8)
         return np.ndarray(self.shape, array.dtype, memory, self.offset * size, strides)
+
+
+class Widened(NamedTuple):
+    """The float32 copy of an array of one of the `HALVES`."""
+
+    dtype: DType
+
+    def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
+        return inputs[0].peek(context).astype(np.float32)
 
 
 def contiguous(array: Array) -> Array:

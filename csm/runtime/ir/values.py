@@ -98,8 +98,8 @@ class Value:
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Value:
         return Value(self.dtype, tuple(shape), self.storage, tuple(strides), self.offset + offset)
 
-    def moved_to(self, storage: Storage) -> Value:
-        return Value(self.dtype, self.shape, storage, self._strides, self.offset)
+    def moved_to(self, storage: Storage, dtype: DType | None = None) -> Value:
+        return Value(dtype or self.dtype, self.shape, storage, self._strides, self.offset)
 
     def transposed(self, order: Sequence[int]) -> Value:
         strides = self.strides

@@ -15,7 +15,7 @@ from csm.ops.resources import Variable
 from csm.runtime.ir.builder import Builder
 from csm.runtime.ir.instructions import Host, Instruction, NumPy
 from csm.runtime.ir.program import Operation, Program
-from csm.runtime.ir.values import ListValue, Slot, Value, constant
+from csm.runtime.ir.values import ListValue, Slot, Storage, Value, constant
 from csm.runtime.passes.target import Target
 
 # Emits a program on some arguments, of which it may overwrite those in some places.
@@ -42,6 +42,7 @@ class PlanBuilder(Builder):
         self.settings = settings
         self.assumed_shapes = dict(assumed_shapes)
         self.reshaped: set[Variable] = set()  # perhaps, by the instructions so far
+        self.wide_twins: dict[Storage, Storage] = {}  # of halves: the same numbers in float32
         self.own_bytes = 0  # of the tensors that no other plan shares
 
     @contextmanager

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from csm.dtypes import MAX_DIMENSIONS, Array, Shape
+from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape
 from csm.errors import Code, Error, from_exception
 from csm.ops.context import Context
-from csm.runtime.ir.parameters import Parameter
+from csm.runtime.ir.parameters import HALVES, Parameter, Widened
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.values import Value, constant, is_known, size_of
 from csm.runtime.lowering.builder import PlanBuilder
@@ -61,6 +61,9 @@ def fold(
     if is_view or not (all(x.is_derivable for x in inputs) and all(map(is_known, shapes))):
         return []
     first, *others = [x.as_parameter() for x in inputs]
+    is_widening = inputs[0].dtype in HALVES and operation.dtypes[0] is DType.float32
+    if is_widening and operation.op.name == "Cast":  # a product can then read the halves
+        return [Value(DType.float32, shapes[0], first.derive(Widened(inputs[0].dtype)))]
     outputs = [
         Value(dtype, shape, first.derive(Output(operation, port, shape), *others))
         for port, (dtype, shape) in enumerate(zip(operation.dtypes, shapes, strict=True))

@@ -1,6 +1,7 @@
 """What one operation becomes: a constant, a parameter, native instructions, or a NumPy step."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from csm.dtypes import DType, Shape
 from csm.errors import Code, Error
@@ -9,6 +10,7 @@ from csm.ops.traits import Cost, Effect
 from csm.process.limits import poll
 from csm.runtime.analysis.effects import variable_behind
 from csm.runtime.ir.builder import NotNative
+from csm.runtime.ir.parameters import HALVES
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.values import Slot, Value, is_known, size_of
 from csm.runtime.lowering import folding
@@ -38,7 +40,8 @@ def lower_operation(
         return outputs
     if (rules := rules_for(op.name)).early:
         try:
-            return _apply(rules.early, Call(builder, operation, inputs, [], may_overwrite))
+            call = Call(builder, operation, inputs, [], may_overwrite)
+            return _apply(rules.early, call, rules.early_computes)
         except NotNative as refused:
             reason = str(refused)
     try:
@@ -56,20 +59,28 @@ def lower_operation(
     elif rules.ordinary:
         try:
             _require_fit(inputs, shapes)
-            return _apply(rules.ordinary, Call(builder, operation, inputs, shapes))
+            return _apply(
+                rules.ordinary, Call(builder, operation, inputs, shapes), not rules.is_view
+            )
         except NotNative as refused:
             reason = str(refused)
     reason = reason or f"{op.name} has no native kernel"
     return builder.numpy(operation, inputs, reason, shapes, is_on_shapes and op.is_pure)
 
 
-def _apply(rule: Rule, call: Call) -> list[Value]:
-    mark = len(call.builder.instructions)
+def _apply(rule: Rule, call: Call, computes: bool) -> list[Value]:
+    """A rule that `computes`, and refuses halves, is asked again in float32."""
+    mark, dtypes = len(call.builder.instructions), [x.dtype for x in call.inputs]
+    call.builder.real = DType.float64 if DType.float64 in dtypes else DType.float32
     try:
         outputs = rule(call)
     except NotNative:
         del call.builder.instructions[mark:]
-        raise
+        if not (computes and any(x in HALVES for x in (*dtypes, *call.operation.dtypes))):
+            raise
+        from csm.runtime.lowering.halves import in_float32  # which few models need
+
+        return _apply(partial(in_float32, rule), call, computes=False)
     except (MemoryError, RecursionError):
         raise
     except Exception as cause:

@@ -1,5 +1,6 @@
 """Join layers whose intermediate images would spill the cache, as an inverted residual's do."""
 
+from csm.dtypes import DType
 from csm.native.kernels.bands import MOST_LAYERS
 from csm.runtime.ir.instructions import (
     Accumulation,
@@ -55,6 +56,8 @@ def _follows(before: Instruction, after: Instruction, uses: Uses, target: Target
 def _is_layer(each: Instruction, target: Target) -> bool:
     """Whether its kernel can compute just some lines of an image, from few weights."""
     if not isinstance(each, Accumulation) or len(each.outputs[0].dims) != 4:
+        return False
+    if each.outputs[0].dtype is not DType.float32:
         return False
     if isinstance(each, _SLIDING):
         return True

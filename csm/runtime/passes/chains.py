@@ -16,6 +16,7 @@ from csm.runtime.passes.target import Target
 
 # A chain holds whole rows in the cache.
 _LONGEST_ROW = 8192
+_SPREADABLE = DType.float32, DType.float64
 
 _Geometry = tuple[int, int]
 
@@ -83,7 +84,7 @@ def _spread_of(view: Value, whole: Value) -> _Geometry | None:
     """The geometry in which `view` repeats each element of `whole` along a row."""
     rows, length = whole.size, view.size // whole.size
     walk = ((rows, length), (1, 0)) if rows > 1 else ((length,), (0,))
-    fits = view.walk == walk and view.dtype is DType.float32 and length <= _LONGEST_ROW
+    fits = view.walk == walk and view.dtype in _SPREADABLE and length <= _LONGEST_ROW
     return (rows, length) if fits else None
 
 
@@ -120,7 +121,8 @@ class _Writer:
             return computed
         key = value.storage, value.offset, value.walk
         if key not in self._fetched and computed is not None:
-            self._fetched[key] = self._add(Apply("spread_float32", (computed,), 4, True))
+            spread = Apply(map_name("spread", value.dtype), (computed,), value.itemsize, True)
+            self._fetched[key] = self._add(spread)
         elif key not in self._fetched:
             self._operands.append(value)
             load = Load(len(self._operands), *value.walk, value.itemsize, value.size == self._rows)

@@ -66,7 +66,7 @@ def test_numpy_s_blas_keeps_to_the_model_s_threads(monkeypatch):
     seen = set()
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     monkeypatch.setattr(matmul, "widened", lambda x: seen.update(blas_threads()) or x)
-    x = np.ones((64, 64))
+    x = np.ones((64, 64), complex)
     with threadpool_limits(2):
         assert Compiled(lambda g, x: g.MatMul(x, x), [x], threads=1)(x)[0][0, 0] == 64
         assert (seen, blas_threads()) == ({1}, {2})

@@ -17,11 +17,11 @@ X = np.ones((2, 2), np.float32)
     ("build", "x", "reason"),
     [
         (lambda g, x: g.Sin(x), X, "Sin has no native kernel"),
-        (lambda g, x: g.Tanh(x), X.astype(float), "there is no native tanh of float64"),
+        (lambda g, x: g.Tanh(x), X.astype(complex), "there is no native tanh of complex128"),
         (
-            lambda g, x: g.Softmax(x),
-            X.astype(float),
-            "its native kernel is for float32, not float64",
+            lambda g, x: g.Relu(x),
+            X.astype(np.int8),
+            "its native kernel is for floats, not int8",
         ),
         (lambda g, x: g.Tanh(x), X[:0], "an input is empty"),
         (lambda g, x: g.Pow(x, x), X, "its input 1 is not a constant"),

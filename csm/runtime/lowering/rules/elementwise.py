@@ -2,6 +2,8 @@
 
 from functools import reduce
 
+import numpy as np
+
 from csm.dtypes import DType
 from csm.ops.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
 from csm.runtime.ir.builder import map_name, require
@@ -134,7 +136,8 @@ def _relu(call: Call) -> Value:
 
 @lowers("LeakyRelu")
 def _leaky_relu(call: Call) -> Value:
-    return call.builder.map("leaky_relu", *call.floats(1), call.builder.scalar(call.attrs["alpha"]))
+    alpha = float(np.float32(call.attrs["alpha"]))  # even for float64
+    return call.builder.map("leaky_relu", *call.floats(1), call.builder.scalar(alpha))
 
 
 @lowers("Selu")
@@ -156,7 +159,9 @@ def _relu_gradient(call: Call) -> Value:
     builder, (gradients, features) = call.builder, call.floats(2)
     is_active = builder.map("greater", features, builder.scalar(0), dtype=DType.bool)
     return builder.map(
-        "multiply", gradients, builder.map("to_float32", is_active, dtype=DType.float32)
+        "multiply",
+        gradients,
+        builder.map(map_name("to", builder.real), is_active, dtype=builder.real),
     )
 
 

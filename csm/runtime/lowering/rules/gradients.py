@@ -30,17 +30,15 @@ def _convolve_transposed(call: Call) -> Value:
     """The outputs that are a stride apart share their taps, so each such phase is a convolution."""
     builder, (_, filters, gradient) = call.builder, call.inputs
     window, gradient = window_of(call, call.shape, filters.dims[:-2]), channels_last(call, gradient)
-    shape = channels_last(call, builder.buffer(DType.float32, call.shape)).dims
-    require(
-        filters.dtype is DType.float32, f"its native kernel is for float32, not {filters.dtype}"
-    )
+    shape = channels_last(call, builder.buffer(builder.real, call.shape)).dims
+    require(filters.dtype is builder.real, f"its native kernel is for floats, not {filters.dtype}")
     require(filters.dims[-2] == shape[-1], "it has groups")
     require(set(window.dilations) == {1}, "it is dilated")
     require(math.prod(window.strides) <= _MOST_PIECES, "its strides are long")
     if set(window.strides) == {1}:
         phase = _convolve_phase(builder, gradient, filters, window, (0,) * len(window.sizes), shape)
         return restore_format(call, phase)
-    output = builder.buffer(DType.float32, shape, pinned=True)
+    output = builder.buffer(builder.real, shape, pinned=True)
     for starts in itertools.product(*map(range, map(min, window.strides, shape[1:]))):
         target = _spaced(output, starts, window.strides)
         builder.write(
@@ -117,7 +115,7 @@ def _max_pool_gradient(call: Call) -> Value:
     require(math.prod(window.sizes) <= _MOST_PIECES, "its window is large")
     geometry = Geometry(window.sizes, window.strides, (1, 1), (0, 0), window.output)
     largest, zero = pool(builder, image, geometry, takes_largest=True), builder.scalar(0)
-    output = builder.buffer(DType.float32, image.dims, pinned=True)
+    output = builder.buffer(builder.real, image.dims, pinned=True)
     if output.size > gradient.size * math.prod(window.sizes):
         builder.write(output, zero)
     for tap in itertools.product(*map(range, window.sizes)):

@@ -20,7 +20,7 @@ def _add_bias(call: Call) -> Value:
     return call.builder.map("add", x, _along_channels(call, bias))
 
 
-@lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", early=True)
+@lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", early=True, computes=True)
 def _batch_norm(call: Call) -> list[Value]:
     """An early rule, since the running statistics may be empty."""
     is_training = call.attrs["is_training"]

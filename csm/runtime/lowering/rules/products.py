@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from csm.dtypes import DType
 from csm.ops.math.matmul import parse_equation
 from csm.runtime.ir.builder import Builder, require
 from csm.runtime.ir.parameters import Ints
@@ -14,7 +13,9 @@ Axes = list[int]
 
 @lowers("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def _matmul(call: Call) -> Value:
-    require(call.operation.dtypes[0] is DType.float32, "its result is not float32")
+    require(
+        call.operation.dtypes[0] is call.builder.real, "its result is not a float like its inputs"
+    )
     flags = ("transpose_a", "transpose_b") if call.name == "MatMul" else ("adj_x", "adj_y")
     left, right = [
         _swap_last(x) if call.attrs[flag] else x

@@ -3,7 +3,8 @@
 A rule gives the op's outputs, having emitted whatever computes them, or raises `NotNative` with the
 reason. Any other exception is a bug. An ordinary rule is asked only when every input and output
 `is_native` and the op's shape rule has accepted the inputs. An early rule is asked before anything
-else, and checks all that it needs.
+else, and checks all that it needs. An ordinary rule that refuses float16 or bfloat16 is asked again
+in float32, unless it is a view, and so is an early rule that `computes`.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from csm.dtypes import Array, DType, Shape
+from csm.dtypes import Array, Shape
 from csm.errors import Error
 from csm.proto.attrs import Attrs
 from csm.runtime.ir.builder import NotNative, require
@@ -62,10 +63,10 @@ class Call(Record):
         return value
 
     def floats(self, count: int) -> list[Value]:
-        """The first inputs, which must be float32."""
+        """The first inputs, which must all be float32, or all float64."""
         for value in self.inputs[:count]:
-            if value.dtype is not DType.float32:
-                raise NotNative(f"its native kernel is for float32, not {value.dtype}")
+            if value.dtype is not self.builder.real:
+                raise NotNative(f"its native kernel is for floats, not {value.dtype}")
         return self.inputs[:count]
 
 
@@ -92,17 +93,20 @@ SomeRule = TypeVar("SomeRule", bound=Rule)
 class Rules:
     early: Rule | None = None
     ordinary: Rule | None = None
+    early_computes = False
     is_view = False  # it only changes how a tensor is looked at, and so needs no copy of a weight
 
 
 TABLE: dict[str, Rules] = {}
 
 
-def lowers(*ops: str, early: bool = False, view: bool = False) -> Callable[[SomeRule], SomeRule]:
+def lowers(
+    *ops: str, early: bool = False, view: bool = False, computes: bool = False
+) -> Callable[[SomeRule], SomeRule]:
     def register(rule: SomeRule) -> SomeRule:
         for rules in [TABLE.setdefault(op, Rules()) for op in ops]:
             if early:
-                rules.early = rule
+                rules.early, rules.early_computes = rule, computes
             else:
                 rules.ordinary, rules.is_view = rule, view
         return rule

@@ -5,9 +5,10 @@ import math
 from csm.native.kernels.geometry import Geometry
 from csm.ops.nn.channel_order import is_channels_first, split_axes
 from csm.ops.nn.windows import Window, skipped_inputs, window
+from csm.ops.numeric import finite_range
 from csm.runtime.ir.builder import Builder, require
 from csm.runtime.ir.instructions import Convolution, Depthwise, Pooling
-from csm.runtime.ir.parameters import Ints
+from csm.runtime.ir.parameters import HALVES, Ints
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
 
@@ -53,7 +54,11 @@ def _pool(call: Call) -> Value:
     require(batch == channels == 1, "it pools across images or channels")
     image, geometry = image_and_geometry(call, sizes)
     require(geometry.always_meets(image.dims[1:-1]), "a window is all padding")
-    return restore_format(call, pool(call.builder, image, geometry, call.name == "MaxPool"))
+    pooled = pool(call.builder, image, geometry, call.name == "MaxPool")
+    if call.name == "MaxPool" and (stored := call.attrs["T"]) in HALVES:
+        lowest = float(finite_range(stored.numpy)[0])  # where float32's would round to infinity
+        pooled = call.builder.map("maximum", pooled, call.builder.scalar(lowest))
+    return restore_format(call, pooled)
 
 
 def pool(builder: Builder, image: Value, geometry: Geometry, takes_largest: bool) -> Value:

@@ -45,7 +45,12 @@ def _fills(x: Value, output: Value) -> bool:
 def reduce(source: ir.Reduce, target: Target) -> ir.Launch:
     outer, length, inner = source.inputs[0].dims
     kernel = Reduction(
-        function=source.function, outer=outer, length=length, inner=inner, threads=target.threads
+        function=source.function,
+        outer=outer,
+        length=length,
+        inner=inner,
+        threads=target.threads,
+        dtype=source.inputs[0].dtype.name,
     )
     return _launch(source, kernel)
 

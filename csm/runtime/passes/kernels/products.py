@@ -12,14 +12,14 @@ from csm.native.kernels import packing
 from csm.native.kernels.product import Product
 from csm.ops.context import Context
 from csm.runtime.ir.instructions import Accumulation, Launch
-from csm.runtime.ir.parameters import Parameter, View, Weight
+from csm.runtime.ir.parameters import Derived, Parameter, View, Weight, Widened
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
 from csm.runtime.passes.target import Target
 
 
 def matmul(source: Accumulation, target: Target) -> Launch:
-    left, right = source.inputs[:2]
+    left, right = source.inputs[0], as_stored(source.inputs[1])
     *batch, rows, depth = left.dims
     packs = not batch and is_packed(right, target)
     epilogue, extras = epilogue_of(source)
@@ -32,9 +32,24 @@ def matmul(source: Accumulation, target: Target) -> Launch:
         batch=list(zip(batch, left.strides, right.strides, strict=False)),
         epilogue=epilogue,
         threads=target.threads,
+        dtype=right.dtype.name,
     )
     weights = packed(right.view((1, *right.dims), (0, *right.strides))) if packs else right
     return Launch(source.label, [left, weights, *extras], source.outputs, kernel, source)
+
+
+def as_stored(weights: Value) -> Value:
+    """The halves that these were widened from, if any, since the kernel widens as it goes."""
+    if not isinstance(parameter := weights.storage, Derived):
+        return weights
+    recipe, source = parameter.recipe, parameter.inputs[0]
+    if isinstance(recipe, Widened):
+        return weights.moved_to(source, recipe.dtype)
+    if isinstance(recipe, View):
+        stored = as_stored(weights.moved_to(source))
+        assert isinstance(stored.storage, Parameter)
+        return stored.moved_to(stored.storage.derive(recipe))
+    return weights
 
 
 def is_packed(weights: Value, target: Target) -> bool:
@@ -67,7 +82,7 @@ class Panels(NamedTuple):
         self, layouts: dict[Any, Array], plain: Array, may_overwrite: bool, pool: Pool
     ) -> None:
         matrices = self.matrices.of(plain)
-        fits = len(matrices) == 1 and packing.packed_size(matrices.shape) == plain.size
+        fits = len(matrices) == 1 and packing.packed_size(matrices) == plain.size
         if may_overwrite and fits and matrices.flags.c_contiguous and is_aligned(plain):
             # Compiled code handles no signal, so none comes between overwriting and storing.
             layouts[self] = packing.pack_in_place(matrices[0], pool)
@@ -75,7 +90,7 @@ class Panels(NamedTuple):
             layouts[self] = packing.pack(matrices, pool)
 
     def unpack(self, packed: Array) -> Array:
-        plain = np.empty(math.prod(self.matrices.shape), np.float32)
+        plain = np.empty(math.prod(self.matrices.shape), packed.dtype)
         packing.unpack(packed, self.matrices.of(plain))
         return plain
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from csm.dtypes import Array
+from csm.dtypes import Array, DType
 from csm.native.kernels.bands import Bands
 from csm.native.kernels.convolution import Convolution
 from csm.native.kernels.sliding import Sliding
@@ -12,7 +12,7 @@ from csm.runtime.ir import instructions as ir
 from csm.runtime.ir.parameters import Parameter, contiguous
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
-from csm.runtime.passes.kernels.products import is_packed, matmul, packed
+from csm.runtime.passes.kernels.products import as_stored, is_packed, matmul, packed
 from csm.runtime.passes.target import Target
 
 # Winograd's transforms cost too much for fewer channels.
@@ -32,6 +32,8 @@ class WinogradFilter(NamedTuple):
 def suits_winograd(source: ir.Convolution, target: Target) -> bool:
     image, filters = source.inputs[:2]
     if source.window[:3] != ((3, 3), (1, 1), (1, 1)) or not is_packed(filters, target):
+        return False
+    if as_stored(filters).dtype is not DType.float32:  # halves are to stay small
         return False
     batch, height, width, count = source.outputs[0].dims
     tiles, channels = batch * -(-height // 2) * -(-width // 2), image.dims[-1]
@@ -55,11 +57,12 @@ def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
         transformed = Value(filters.dtype, None, filters.as_parameter().derive(WinogradFilter()))
         inputs = [image, transformed, *extras, _dense(filters)]
         return ir.Launch(source.label, inputs, source.outputs, Winograd(*shared), source)
+    filters = as_stored(filters)
     by_group = filters.reshaped((filters.size // count, groups, count // groups))
     assert by_group
     packs = is_packed(filters, target)
     inputs = [image, packed(by_group.transposed((1, 0, 2))) if packs else _dense(filters), *extras]
-    kernel = Convolution(*shared, groups=groups, packed=packs)
+    kernel = Convolution(*shared, groups=groups, packed=packs, dtype=filters.dtype.name)
     return ir.Launch(source.label, inputs, source.outputs, kernel, source)
 
 
@@ -70,10 +73,11 @@ def _dense(filters: Value) -> Value:
 def _sliding(source: ir.Windowed, target: Target) -> ir.Launch:
     image, (epilogue, extras) = source.inputs[0], epilogue_of(source)
     shared = image.dims, source.window, epilogue, target.threads
+    dtype = image.dtype.name
     if isinstance(source, ir.Pooling):
-        kernel, weights = Sliding(source.function, *shared, source.pads_with_zeros), image
+        kernel, weights = Sliding(source.function, *shared, source.pads_with_zeros, dtype), image
     else:
-        kernel, weights = Sliding("weighted", *shared), source.inputs[1]
+        kernel, weights = Sliding("weighted", *shared, dtype=dtype), source.inputs[1]
     return ir.Launch(source.label, [image, weights, *extras], source.outputs, kernel, source)
 
 
