@@ -185,7 +185,7 @@ def pack(matrices, Pool pool not None):
 def pack_in_place(cnp.ndarray matrix not None, Pool pool not None):
     """For a contiguous matrix that needs no padding. New pages would cost more than the packing."""
     depth, columns = (<object>matrix).shape
-    assert cnp.PyArray_ISCARRAY(matrix) and packed_size(matrix[None]) == depth * columns
+    assert cnp.PyArray_ISCARRAY(matrix) and columns == _padded(columns, matrix.itemsize)
     rows = math.gcd(depth, TALLEST_BAND)
     while rows > 1 and rows * columns > BAND_FLOATS:
         rows //= 2
