@@ -15,12 +15,12 @@ from tests.runtime.passes.lists import kinds, text
 
 def spaced(draft, x):
     output = draft.buffer(x.dtype, (4, 6, 6, 3))
-    return draft.add(SpaceToBatch("", [x], [output], before=(2, 2), block=(2, 2)))
+    return draft.add(SpaceToBatch("", [x], [output], (2, 2), (2, 2)))
 
 
 def unspaced(draft, x, block=(2, 2)):
     output = draft.buffer(x.dtype, (1, x.dims[1] * block[0], x.dims[2] * block[1], x.dims[3]))
-    return draft.add(BatchToSpace("", [x], [output], before=(0, 0), block=block))
+    return draft.add(BatchToSpace("", [x], [output], (0, 0), block))
 
 
 def test_recover_dilation(draft):
