@@ -45,10 +45,7 @@ class Specializer:
                 raise invalid(f"{operation.label} gives {len(outputs)} tensors")
             values.update(zip(operation.outputs, outputs, strict=True))
             if spent:
-                lists = [
-                    n for n, x in enumerate(outputs) if n in spent and isinstance(x, ListValue)
-                ]
-                writable.update(operation.outputs[place] for place in lists)
+                writable.update(operation.outputs[n] for n in _handed_on(inputs, outputs, spent))
         if waiting:
             self._add_segment(program, waiting, values)
         return [values[tensor] for tensor in program.results]
@@ -100,6 +97,13 @@ def _last_uses(program: Program, operation: Operation, writable: set[int]) -> se
     """The places of the inputs that it may overwrite, and give back in the same places."""
     inputs = operation.inputs if operation.op.role is Role.WHILE else operation.inputs[:1]
     return {n for n, x in enumerate(inputs) if x in writable and program.use_counts[x] == 1}
+
+
+def _handed_on(inputs: list[Value], outputs: list[Value], spent: Set[int]) -> list[int]:
+    """The places of the outputs that took over an input, and so may be overwritten in turn."""
+    if len(outputs) == 1 and outputs[0] is inputs[0] and 0 in spent:
+        return [0]
+    return [n for n, x in enumerate(outputs) if n in spent and isinstance(x, ListValue)]
 
 
 def _must_keep_its_place(operation: Operation, effect_waits: bool) -> bool:

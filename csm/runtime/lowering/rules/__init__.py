@@ -19,6 +19,10 @@ _ON_DEMAND = {
     "lists": ("TensorList",),
     "resampling": ("Resize", "MirrorPad"),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
+    "xla_elementwise": ("HloDivide", "HloRemainder", "XlaReduce"),
+    "xla_indexing": ("XlaGather", "XlaDynamic", "XlaPad"),
+    "xla_products": ("XlaDot",),
+    "xla_windows": ("XlaConv", "XlaReduceWindow"),
 }
 
 

@@ -22,33 +22,43 @@ from csm.runtime.lowering.rules.windows import (
 # enough pixels that adding up the pieces' results costs little.
 _PATCH_FLOATS = 1 << 17
 _FEWEST_PIXELS = 512
-_MOST_PIECES = 64
+MOST_PIECES = 64
 
 
 @lowers("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 def _convolve_transposed(call: Call) -> Value:
-    """The outputs that are a stride apart share their taps, so each such phase is a convolution."""
     builder, (_, filters, gradient) = call.builder, call.inputs
     window, gradient = window_of(call, call.shape, filters.dims[:-2]), channels_last(call, gradient)
     shape = channels_last(call, builder.buffer(builder.real, call.shape)).dims
     require(filters.dtype is builder.real, f"its native kernel is for floats, not {filters.dtype}")
     require(filters.dims[-2] == shape[-1], "it has groups")
     require(set(window.dilations) == {1}, "it is dilated")
-    require(math.prod(window.strides) <= _MOST_PIECES, "its strides are long")
+    require(math.prod(window.strides) <= MOST_PIECES, "its strides are long")
+    return restore_format(call, convolve_transposed(builder, gradient, filters, window, shape))
+
+
+def convolve_transposed(
+    builder: Builder, gradient: Value, filters: Value, window: Window | Geometry, shape: Ints
+) -> Value:
+    """The outputs that are a stride apart share their taps, so each such phase is a convolution."""
     if set(window.strides) == {1}:
-        phase = _convolve_phase(builder, gradient, filters, window, (0,) * len(window.sizes), shape)
-        return restore_format(call, phase)
+        return _convolve_phase(builder, gradient, filters, window, (0,) * len(window.sizes), shape)
     output = builder.buffer(builder.real, shape, pinned=True)
     for starts in itertools.product(*map(range, map(min, window.strides, shape[1:]))):
         target = _spaced(output, starts, window.strides)
         builder.write(
             target, _convolve_phase(builder, gradient, filters, window, starts, target.dims)
         )
-    return restore_format(call, output)
+    return output
 
 
 def _convolve_phase(
-    builder: Builder, gradient: Value, filters: Value, window: Window, starts: Ints, shape: Ints
+    builder: Builder,
+    gradient: Value,
+    filters: Value,
+    window: Window | Geometry,
+    starts: Ints,
+    shape: Ints,
 ) -> Value:
     sizes, steps, before, offset = [], [], [], 0
     axes = zip(starts, window.sizes, window.strides, window.before, filters.strides, strict=False)
@@ -86,7 +96,7 @@ def _filter_gradient(call: Call) -> Value:
     windows = image.view((batch, *window.output, *call.shape[:3]), (whole, *moves, *taps, deep))
     depth, filters = math.prod(call.shape[:3]), call.shape[3]
     pixels = max(_PATCH_FLOATS // depth, _FEWEST_PIXELS)
-    at_once = max(pixels // math.prod(window.output), -(-batch // _MOST_PIECES))
+    at_once = max(pixels // math.prod(window.output), -(-batch // MOST_PIECES))
     total = None
     for first in range(0, batch, at_once):
         left, right = [
@@ -112,7 +122,7 @@ def _max_pool_gradient(call: Call) -> Value:
     require(
         is_tiled and pooled.shape == gradient.shape == shape, "its windows do not tile the image"
     )
-    require(math.prod(window.sizes) <= _MOST_PIECES, "its window is large")
+    require(math.prod(window.sizes) <= MOST_PIECES, "its window is large")
     geometry = Geometry(window.sizes, window.strides, (1, 1), (0, 0), window.output)
     largest, zero = pool(builder, image, geometry, takes_largest=True), builder.scalar(0)
     output = builder.buffer(builder.real, image.dims, pinned=True)

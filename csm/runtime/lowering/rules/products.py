@@ -32,7 +32,7 @@ def _einsum(call: Call) -> Value:
     is_swapped, of_left, of_right, order = _as_product(call.attrs["equation"], ranks, invariant)
     left, right = (y, x) if is_swapped else (x, y)
     product = builder.matmul(
-        _as_matrices(builder, left, *of_left), _as_matrices(builder, right, *of_right)
+        as_matrices(builder, left, *of_left), as_matrices(builder, right, *of_right)
     )
     result = builder.reshape(product, [call.shape[axis] for axis in order])
     return result.transposed([order.index(axis) for axis in range(len(order))])
@@ -61,7 +61,7 @@ def _as_product(
     )
 
 
-def _as_matrices(builder: Builder, x: Value, batch: Axes, rows: Axes, columns: Axes) -> Value:
+def as_matrices(builder: Builder, x: Value, batch: Axes, rows: Axes, columns: Axes) -> Value:
     x = x.transposed(batch + rows + columns)
     first, middle = len(batch), len(batch) + len(rows)
     matrix = size_of(x.dims[first:middle]), size_of(x.dims[middle:])

@@ -20,11 +20,14 @@ _MOST_WORK_IN_A_LINE = 1 << 32
 def _convolve(call: Call) -> Value:
     _, filters = call.floats(2)
     image, geometry = image_and_geometry(call, filters.dims[:-2])
-    if call.name == "DepthwiseConv2dNative" or (
-        filters.dims[-2] == 1 < image.dims[-1] and len(geometry.sizes) == 2
-    ):
-        return restore_format(call, _depthwise(call.builder, image, filters, geometry))
-    return restore_format(call, convolve(call.builder, image, filters, geometry))
+    emit = depthwise if call.name == "DepthwiseConv2dNative" else convolve_in_groups
+    return restore_format(call, emit(call.builder, image, filters, geometry))
+
+
+def convolve_in_groups(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
+    """A group for each channel has a kernel of its own."""
+    is_depthwise = filters.dims[-2] == 1 < image.dims[-1] and len(geometry.sizes) == 2
+    return (depthwise if is_depthwise else convolve)(builder, image, filters, geometry)
 
 
 def convolve(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
@@ -37,7 +40,7 @@ def convolve(builder: Builder, image: Value, filters: Value, geometry: Geometry)
     )
 
 
-def _depthwise(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
+def depthwise(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
     channels = filters.dims[2] * filters.dims[3]
     repeated = image.view((*image.dims, channels // image.dims[3]), (*image.strides, 0))
     inputs = [
@@ -71,13 +74,19 @@ def pool(builder: Builder, image: Value, geometry: Geometry, takes_largest: bool
 
 def image_and_geometry(call: Call, sizes: Ints) -> tuple[Value, Geometry]:
     image, found = channels_last(call, call.inputs[0]), window_of(call, call.inputs[0].dims, sizes)
-    # Offsets must not overflow, and a kernel cannot be stopped in the middle of a line.
-    require(max(map(max, found[:-1])) <= _LONGEST_STEP, "its window is very large")
-    line = found.output[-1] * image.dims[-1] * math.prod(map(min, found.sizes, image.dims[1:]))
-    require(line <= _MOST_WORK_IN_A_LINE, "a line of its output takes very long")
     skipped = skipped_inputs(image.dims[1:-1], found, call.attrs["padding"])
     before = tuple(padding - count for padding, count in zip(found.before, skipped, strict=True))
-    return image, Geometry(found.sizes, found.strides, found.dilations, before, found.output)
+    geometry = Geometry(found.sizes, found.strides, found.dilations, before, found.output)
+    require_modest(image, geometry, *found.before, *found.after)
+    return image, geometry
+
+
+def require_modest(image: Value, window: Geometry, *paddings: int) -> None:
+    """Offsets must not overflow, and a kernel cannot be stopped in the middle of a line."""
+    steps = (*window.sizes, *window.strides, *window.dilations, *map(abs, paddings))
+    require(max(steps) <= _LONGEST_STEP, "its window is very large")
+    line = window.output[-1] * image.dims[-1] * math.prod(map(min, window.sizes, image.dims[1:]))
+    require(line <= _MOST_WORK_IN_A_LINE, "a line of its output takes very long")
 
 
 def window_of(call: Call, image_shape: Ints, sizes: Ints) -> Window:
