@@ -10,6 +10,7 @@ from csm.graph.core import Graph
 from csm.graph.importing import Library
 from csm.ops.file_gate import FileGate
 from csm.process.collector import CollectorPaused
+from csm.process.forking import delaying_fork
 from csm.runtime.analysis.effects import reassigned_by, written_by
 from csm.runtime.execution.context import Context, Environment
 from csm.runtime.execution.dispatch import Executable
@@ -54,11 +55,16 @@ class Toolchain:
         ]
         known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
         closed = replace(program, arguments=program.arguments[:count], known=known)
+        if self._settings.optimize and closed.has_effects:
+            with delaying_fork():
+                from csm.runtime.analysis.idle_writes import without_idle_writes
+
+            closed = without_idle_writes(closed)
         settings = self._settings._replace(
             written=written_by(closed), reassigned=reassigned_by(closed)
         )
         planner = Planner(self._environment, settings, closed)
-        return Executable(self._environment, planner, keeps_inputs=program.has_effects)
+        return Executable(self._environment, planner, keeps_inputs=closed.has_effects)
 
 
 def _captured(capture: object, dtype: DType) -> Value:

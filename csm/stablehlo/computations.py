@@ -23,6 +23,18 @@ from csm.ops.xla.bodies import SECOND, UFUNCS, Body
 from csm.proto.attrs import Attrs
 
 
+def _picking(comparison: str) -> tuple[str, ...]:
+    """The results of a function that keeps a NaN, or the better value, or the lower index."""
+    wins = f"LogicalOr({comparison}(0 2) NotEqual(0 0))"
+    return (
+        f"SelectV2({wins} 0 2)",
+        f"SelectV2(LogicalOr({wins} LogicalAnd(Equal(0 2) Less(1 3))) 1 3)",
+    )
+
+
+_PICKS = {_picking("Greater"): "Maximum", _picking("Less"): "Minimum"}
+
+
 class _Step(NamedTuple):
     name: str
     kernel: BoundKernel
@@ -158,7 +170,17 @@ class Computation(Body):
 
         return loop if op.role is Role.WHILE else branch
 
+    def _spelled(self, slot: int) -> str:
+        step = next((step for step in self._steps if slot in step.outputs), None)
+        return f"{step.name}({' '.join(map(self._spelled, step.inputs))})" if step else str(slot)
+
     def _recognise(self) -> None:
+        if (
+            self._arity == 4
+            and len(self._steps) < 12
+            and all(len(x.inputs) < 4 for x in self._steps)
+        ):
+            self.pick = _PICKS.get(tuple(map(self._spelled, self._results[:3])))
         is_binary = self._arity == 2 and self._dtypes[0] is self._dtypes[1]
         if is_binary and self._results == [1]:
             self.simple = SECOND

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csm.dtypes import Array, DType
+from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
+from csm.ops.facts import Fact
 from csm.ops.nn.fake_quantization import round_half_away
 from csm.ops.nn.windows import Ints, Sliding
-from csm.ops.operands import check_choice, sizes_of
+from csm.ops.operands import check_choice, sizes_of, with_rank
 from csm.ops.quantized import exact
 from csm.ops.quantized.uniform import (
     Scheme,
@@ -65,8 +66,15 @@ def _quantize_each(x: Array) -> tuple[Array, Array]:
     return round_to_levels(x, inverse, zero, -128, 127) - zero, scale
 
 
+def _dot_shape(x: Fact, y: Fact, *_: Fact) -> Shape:
+    return with_rank(x.shape, 2, "lhs")[0], with_rank(y.shape, 2, "rhs")[1]
+
+
 @blas_op(
-    f"UniformQuantizedDot{_STATIC}", dtypes=_STATIC_DTYPES, ignores=unread_bounds("lhs_", "rhs_")
+    f"UniformQuantizedDot{_STATIC}",
+    shape=_dot_shape,
+    dtypes=_STATIC_DTYPES,
+    ignores=unread_bounds("lhs_", "rhs_"),
 )
 def dot(
     x: Array,
@@ -93,7 +101,9 @@ def _whole(scale: Array, zero_point: Array, axis: int) -> Scheme:
     return Scheme.of((), scale, zero_point, -1)
 
 
-@blas_op(f"UniformQuantizedDot{_HYBRID}", dtypes=_HYBRID_DTYPES, ignores=_HYBRID_UNREAD)
+@blas_op(
+    f"UniformQuantizedDot{_HYBRID}", shape=_dot_shape, dtypes=_HYBRID_DTYPES, ignores=_HYBRID_UNREAD
+)
 def hybrid_dot(x: Array, y: Array, *scheme: Array, rhs_quantization_axis: int = -1) -> Array:
     sizes_of(y, "rhs", sizes_of(x, "lhs", None, None)[1], None)
     of_y = _by_channel(y, scheme[0], scheme[1], rhs_quantization_axis, 1)

@@ -26,10 +26,13 @@ class Body(ABC):
 
     If it is no more than one op of its two arguments, `simple` is that op's key in `UFUNCS`, or
     `SECOND`. If it compares one key of each of two elements, `order` is "Less" or "Greater".
+    If it keeps the better of two pairs of a value and its index, as JAX's argmax does, `pick` is
+    "Maximum" or "Minimum".
     """
 
     simple: str | None = None
     order: str | None = None
+    pick: str | None = None
 
     @abstractmethod
     def __call__(self, context: Context, *arguments: Array) -> list[Array]:

@@ -12,11 +12,12 @@ from csm.ops.facts import Fact, common_shape, known
 from csm.ops.numeric import widened
 from csm.ops.operands import Operand, require_rank
 from csm.ops.registry import op
-from csm.ops.xla.bodies import UFUNCS, body_of, combine
+from csm.ops.xla.bodies import UFUNCS, body_of, combine, is_neutral
 from csm.ops.xla.dimensions import other_axes
 
 # Up to this many terms are combined one after another, as XLA does. More are combined as a tree.
 _LONGEST_RUN = 32
+_FINDERS: dict[str, Any] = {"Maximum": np.argmax, "Minimum": np.argmin}
 
 
 def operands_shape(inputs: list[Any], initial: list[Any]) -> Shape:
@@ -53,6 +54,9 @@ def reduce_several(
         return [np.asarray(total).astype(inputs[0].dtype, copy=False)]
     count = math.prod(inputs[0].shape[axis] for axis in axes)
     terms = [np.moveaxis(x, axes, range(len(axes))).reshape(count, *shape) for x in inputs]
+    if body.pick and count and _only_picks(body.pick, terms, initial):
+        best = _FINDERS[body.pick](widened(terms[0]), 0, keepdims=True)
+        return [np.take_along_axis(x, best, 0)[0, ...] for x in terms]
     while count > _LONGEST_RUN:
         even, count = count - count % 2, count - count // 2
         pairs = combine(body, context, [x[:even:2] for x in terms], [x[1::2] for x in terms])
@@ -61,6 +65,13 @@ def reduce_several(
     for index in range(count):
         totals = combine(body, context, totals, [x[index, ...] for x in terms])
     return totals
+
+
+def _only_picks(pick: str, terms: list[Array], initial: list[Array]) -> bool:
+    """Whether the first best value has the lowest index too, and the initial pair never wins."""
+    if len(terms) != 2 or terms[0].dtype.kind in "bc" or not is_neutral(initial[0], pick):
+        return False
+    return bool((terms[1][0] <= initial[1]).all() and (terms[1][1:] > terms[1][:-1]).all())
 
 
 def _reduced_shape(x: Operand, initial: Operand, *, dimensions_to_reduce: tuple[int, ...]) -> Shape:
