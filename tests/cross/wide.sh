@@ -11,4 +11,4 @@ for variant in avx2 avx512 neon; do echo "void *csm_$variant(void) { return 0; }
 ${CC:-cc} -shared -fPIC -O1 -fwrapv -Wno-psabi -DLANES=16 -DPANEL_VECTORS=4 \
   -I"$(setting INCLUDEPY)" -Icsm/native isa.c absent.c csm/native/micro/portable.c \
   -o "csm/native/core/isa$(setting EXT_SUFFIX)"
-"$python" -c "from csm.native import isa; assert isa.LANES == 16"
+"$python" -c "from csm.native.core import isa; assert isa.LANES == 16"

@@ -208,6 +208,17 @@ def test_depthwise_and_pooling(rng, seed, dtype):
     check(lambda g, x: g.MaxPool(x, ksize=ksize, **attrs), x, tolerance=0)
 
 
+@each_float
+def test_a_window_pads_its_own_image(rng, dtype):
+    w = whole(rng, dtype, 3, 3, 4, 5)
+
+    def build(g, x):
+        padded = g.Pad(g.Neg(x), [[0, 0], [1, 2], [0, 1], [0, 0]])
+        return g.Conv2D(padded, g.weight(w), strides=(1, 2, 2, 1), padding="VALID")
+
+    assert check(build, whole(rng, dtype, 2, 6, 7, 4), tolerance=0)[:2] == ["Chain", "Convolution"]
+
+
 @each_half
 @pytest.mark.parametrize("is_cast", [False, True])
 @pytest.mark.parametrize("shape", [(256, 128), (3, 3, 64, 64)])

@@ -12,7 +12,7 @@ from csm.native.core import isa
 from csm.native.kernels.stages import MAX_RANK
 from csm.ops.facts import broadcast_shapes, known
 from csm.runtime.ir.instructions import Gather, Instruction, Map, MatMul, Pad, Reduce
-from csm.runtime.ir.parameters import Ints
+from csm.runtime.ir.parameters import HALVES, Ints
 from csm.runtime.ir.values import Buffer, Value, constant, size_of
 
 # Far beyond any memory, and small enough that no size or offset made from it overflows.
@@ -62,6 +62,10 @@ class Builder:
 
     def copy(self, value: Value) -> Value:
         return self.write(self.buffer(value.dtype, value.dims), value)
+
+    def widen(self, value: Value) -> Value:
+        """Halves as float32, and anything else as it is."""
+        return self.map("widen", value, dtype=DType.float32) if value.dtype in HALVES else value
 
     def dense(self, value: Value) -> Value:
         if value.is_dense:

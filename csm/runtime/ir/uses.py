@@ -1,6 +1,6 @@
 """What passes ask of a list of instructions: who reads and writes what, and where its loops are."""
 
-from csm.runtime.ir.instructions import Instruction, Jump, Label
+from csm.runtime.ir.instructions import Instruction, Jump, Label, Map
 from csm.runtime.ir.values import Storage, Value
 
 
@@ -35,6 +35,12 @@ class Uses:
         writer = self.writers.get(reader.inputs[0].storage)
         is_whole = writer and is_all_of(reader.inputs[0], writer.outputs[0])
         return writer if writer and is_whole and self.share_block(writer, reader) else None
+
+    def source_before_widening(self, reader: Instruction) -> Instruction | None:
+        """The same, but where that only widens halves, what made those."""
+        writer = self.source(reader)
+        is_widening = isinstance(writer, Map) and writer.function == "widen"
+        return self.source(writer) if writer and is_widening else writer
 
 
 def is_all_of(view: Value, output: Value) -> bool:

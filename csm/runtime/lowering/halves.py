@@ -46,7 +46,7 @@ def _widen(builder: PlanBuilder, x: Value, may_be_weights: bool) -> Value:
         return x.moved_to(x.storage.derive(Widened(x.dtype)), DType.float32)
     if may_be_weights:
         return _convert(builder, "widen", x, DType.float32)
-    return builder.map("widen", x, dtype=DType.float32)
+    return builder.widen(x)
 
 
 def _round(builder: PlanBuilder, x: Value, dtype: DType) -> Value:

@@ -3,9 +3,8 @@
 A step's few rows would spend their time waiting for the weights to arrive.
 """
 
-from csm.dtypes import DType
 from csm.runtime.ir.builder import Builder
-from csm.runtime.ir.instructions import Gather, Instruction, Map, MatMul
+from csm.runtime.ir.instructions import Gather, Instruction, MatMul
 from csm.runtime.ir.uses import Uses, loops, written_by
 from csm.runtime.passes.target import Target
 
@@ -21,9 +20,7 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
     written = {top: written_by(body) for top, body in bodies.items()}
     replacements: dict[Instruction, list[Instruction]] = {top: [top] for top in bodies}
     for product, top in outer.items():
-        item = uses.source(product) if isinstance(product, MatMul) else None
-        if is_narrow := isinstance(item, Map) and item.function == "widen":
-            item = uses.source(item)
+        item = uses.source_before_widening(product) if isinstance(product, MatMul) else None
         if not (isinstance(product, MatMul) and isinstance(item, Gather)):
             continue
         (stack, position), builder.label = item.inputs, product.label
@@ -32,9 +29,7 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
         if is_fresh and stack.storage not in written[top] and _is_worthwhile(item, product):
             builder.instructions = []
             rows = builder.reshape(stack, (stack.dims[0], *product.inputs[0].dims))
-            if is_narrow:
-                rows = builder.map("widen", rows, dtype=DType.float32)
-            products = builder.matmul(rows, product.inputs[1])
+            products = builder.matmul(builder.widen(rows), product.inputs[1])
             replacements[top][:0] = builder.instructions
             replacements[product] = [Gather(item.label, [products, position], product.outputs)]
             if uses.sole_reader(item) is product:

@@ -9,7 +9,8 @@ from csm.runtime.passes.target import Target
 def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
     uses, builder = Uses(instructions), Builder()
     for layer in instructions:
-        if isinstance(layer, Windowed) and isinstance(pad := uses.source(layer), Pad):
+        pad = uses.source_before_widening(layer) if isinstance(layer, Windowed) else None
+        if isinstance(layer, Windowed) and isinstance(pad, Pad):
             _fold(builder, pad, layer)
         builder.instructions.append(layer)
     return builder.instructions
@@ -30,4 +31,5 @@ def _fold(builder: Builder, pad: Pad, layer: Windowed) -> None:
             return
         layer.pads_with_zeros = True
     builder.label = pad.label
-    layer.inputs[0], layer.window = builder.dense(source), window._replace(before=before)
+    layer.inputs[0] = builder.dense(builder.widen(source))
+    layer.window = window._replace(before=before)
