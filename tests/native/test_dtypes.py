@@ -253,3 +253,26 @@ def test_a_recurrent_layer_multiplies_its_inputs_before_its_loop(rng, dtype):
         return counted(g, 5, step, items, np.zeros((1, 20), dtype.numpy))[1]
 
     assert check(build, x, tolerance=0).count("Product") == 1
+
+
+@each_half
+def test_repeated_layers_and_branches(rng, dtype):
+    """Each row of a weight picks one column, so no sum depends on its order."""
+    weights = [rng.permutation(np.diag(rng.normal(size=24))).astype(dtype.numpy) for _ in range(6)]
+
+    def build(g, x, flag):
+        for w in weights:
+            y = g.BiasAdd(g.MatMul(x, g.weight(w)), g.weight(w.max(0)))
+            x = g.Sub(g.Relu(g.AddV2(x, y)), g.Max(g.Softsign(y), -1, keep_dims=True))
+        (y,) = g.branch(flag, lambda g, x: g.Mul(x, x), lambda g, x: g.Neg(x), x)
+        return [g.AddV2(x, y), x]
+
+    x = rng.standard_normal((7, 24)).astype(dtype.numpy)
+    for flag in (True, False):
+        check(build, x, np.array(flag), tolerance=0)
+
+
+def test_a_product_with_a_narrower_result_first_rounds_its_inputs():
+    x, y = np.float32([[[1.001, -1]]]), np.ones((1, 2, 1), np.float32)
+    run = Compiled(lambda g, x, y: g.BatchMatMulV3(x, y, Tout=DType.bfloat16), [x, y])
+    assert run(x, y)[0].item() == 0

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from csm.ops.math.matmul import parse_equation
 from csm.runtime.ir.builder import Builder, require
-from csm.runtime.ir.parameters import Ints
+from csm.runtime.ir.parameters import HALVES, Ints
 from csm.runtime.ir.values import Value, size_of
 from csm.runtime.lowering.rules.table import Call, lowers
 
@@ -16,6 +16,8 @@ def _matmul(call: Call) -> Value:
     require(
         call.operation.dtypes[0] is call.builder.real, "its result is not a float like its inputs"
     )
+    stored = [call.attrs.get(name) for name in ("Tout", "Ta", "Tb")]
+    require(stored[0] not in HALVES or len(set(stored)) == 1, "it first rounds its inputs")
     flags = ("transpose_a", "transpose_b") if call.name == "MatMul" else ("adj_x", "adj_y")
     left, right = [
         _swap_last(x) if call.attrs[flag] else x
