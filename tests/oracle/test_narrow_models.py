@@ -1,4 +1,4 @@
-"""Keras models under other dtype policies, and quantised, run natively with TensorFlow's answers."""
+"""Keras models of other dtypes, and quantised ones, run natively with TensorFlow's answers."""
 
 import keras
 import numpy as np

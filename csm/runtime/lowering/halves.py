@@ -22,8 +22,8 @@ def in_float32(rule: Rule, call: Call) -> list[Value]:
     builder, operation = call.builder, call.operation
     is_narrowing = operation.dtypes[0] in HALVES and call.inputs[0].dtype is DType.float64
     require(not is_narrowing, "by way of float32 it would round twice")
-    # Einsum takes its weights on either side.
-    first_weights = 0 if call.name == "Einsum" else 1 if operation.is_heavy else len(call.inputs)
+    is_symmetric = call.name.startswith(("Einsum", "XlaDot"))  # weights may be on either side
+    first_weights = 0 if is_symmetric else 1 if operation.is_heavy else len(call.inputs)
     inputs = [_widen(builder, x, place >= first_weights) for place, x in enumerate(call.inputs)]
     dtypes = [DType.float32 if dtype in HALVES else dtype for dtype in operation.dtypes]
     results = rule(replace(call, operation=replace(operation, dtypes=dtypes), inputs=inputs))

@@ -60,6 +60,17 @@ def test_convolution(draws, form):
     check(lambda g, x, w: g.XlaConvV2(x, w, *geometry, **attrs), x, w)
 
 
+@pytest.mark.parametrize("dtype", [DType.float16, DType.bfloat16, DType.float64], ids=str)
+def test_products_of_other_floats(rng, dtype):
+    x, w = [rng.integers(-9, 10, n).astype(dtype.numpy) for n in ((1, 5, 5, 70), (3, 3, 70, 30))]
+    attrs, last, ones = PRODUCT | {"preferred_element_type": dtype}, (0, 3, (1, 2)), [1, 1]
+    dot = attrs | {"dimension_numbers": DotDimensions((2,), (3,), (), ())}
+    check(lambda g, x: g.XlaDotV2(g.weight(w), x, **dot), x, tolerance=0)
+    attrs["dimension_numbers"] = ConvolutionDimensions(*last, 2, 3, (0, 1), *last)
+    geometry = ones, [[1, 1], [0, 2]], [2, 1], ones, 1
+    check(lambda g, x: g.XlaConvV2(x, g.weight(w), *geometry, **attrs), x, tolerance=0)
+
+
 def test_bias_and_relu_join_a_convolution():
     rng, last = np.random.default_rng(0), (0, 3, (1, 2))
     attrs = {"dimension_numbers": ConvolutionDimensions(*last, 2, 3, (0, 1), *last), **PRODUCT}
