@@ -16,6 +16,7 @@ from csm.proto.tensors import decode_tensor
 from tests.fuzz import graphs, models
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
 from tests.proto.test_views import assert_reads_as_protobuf_does
+from tests.stablehlo import calling
 
 
 class Parser(NamedTuple):
@@ -119,12 +120,31 @@ def read_by(*ops):
     return Parser(parse, seeds)
 
 
+def stablehlo_modules():
+    """The first byte picks the arguments. The rest is read, translated and run."""
+    names = list(calling.CALLS)
+
+    def parse(data):
+        name = names[sum(data[:1]) % len(names)]
+        ports = [0] if name == "lacking" else None
+        limits = {} if data in seeds else LIMITS
+        return calling.run(name, calling.calling(name, data[1:]), ports=ports, **limits)
+
+    seeds = [
+        bytes([place]) + file.read_bytes()
+        for place, name in enumerate(names)
+        for file in sorted(calling.MODULES.glob(f"{name}-*.mlirbc"))
+    ]
+    return Parser(parse, seeds)
+
+
 PARSERS = {
     "index": index_tables,
     "framing": framed_strings,
     "records": iterator_records,
     "canonical": canonical_bytes,
     "views": message_views,
+    "stablehlo": stablehlo_modules,
     "examples": partial(read_by, "ParseExampleV2", "ParseSequenceExampleV2"),
     "tensors": partial(read_by, "ParseTensor", "DeserializeSparse", "DeserializeManySparse"),
     "csv": partial(read_by, "DecodeCSV", "StringToNumber"),
