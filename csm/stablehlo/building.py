@@ -81,8 +81,8 @@ class Builder:
 
         A Python number takes the dtype of an earlier input with the same type attribute.
         """
-        if (op := find_op(name)) is None:
-            raise unimplemented(f"the op {name} is not supported")
+        op = find_op(name)
+        assert op
         flat: list[Tensor] = []
         for argument, given in zip(op.signature.inputs, inputs, strict=True):
             if not argument.is_list and type(given) is not Tensor:

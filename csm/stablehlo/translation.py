@@ -18,6 +18,7 @@ from csm.process import limits
 from csm.stablehlo.building import Builder, Tensor, constant
 from csm.stablehlo.bytecode.reader import Block, Module, Operation
 from csm.stablehlo.bytecode.tables import TensorType
+from csm.stablehlo.quantization import ON_INTEGERS, dequantize, expressed, is_quantized, quantize
 
 # A tensor, or a list of values for a tuple.
 Value: TypeAlias = Any
@@ -95,17 +96,33 @@ class Translation:
         try:
             if name in _FORWARDING:
                 return list(zip(operation.results, operands, strict=True))
+            if "." in name and not name.startswith("vhlo."):
+                raise unimplemented(f"the op {name} is not supported")
             call = Call(self, build, operation, scope)
-            if name in RULES:
-                given = RULES[name](call, *operands)
-            else:
+            if name not in RULES:
                 given = call.missing(name if "." in name else f"stablehlo.{name}", operands)
+            elif self.module.tables.has_met_quantization and name not in ON_INTEGERS:
+                given = self._on_floats(call, operation, operands)
+            else:
+                given = RULES[name](call, *operands)
             results = given if isinstance(given, list) else [given]
             return list(zip(operation.results, _held_to(results, call.types), strict=True))
         except _MALFORMED as cause:
             raise invalid(f"{label} is malformed: {cause}") from None
         except Error as error:
             raise (error if name in ("call", "composite") else error.within(label)) from None
+
+    def _on_floats(self, call: Call, operation: Operation, operands: list[Value]) -> Value:
+        build, module, kinds = call.build, self.module, call.types
+        given = [module.tables.type(module.value_types[value]) for value in operation.operands]
+        if not any(map(is_quantized, given + kinds)):
+            return RULES[call.name](call, *operands)
+        call.types = list(map(expressed, kinds))
+        floats = [dequantize(build, *pair) for pair in zip(operands, given, strict=True)]
+        results = RULES[call.name](call, *floats)
+        call.types = kinds
+        pairs = zip(results if isinstance(results, list) else [results], kinds, strict=True)
+        return [quantize(build, *pair) for pair in pairs]
 
 
 def _held_to(values: list[Value], types: list[Any]) -> list[Value]:

@@ -49,6 +49,12 @@ def test_general_ops():
     assert_close(run("general"), expected)
 
 
+def test_quantised_types():
+    doubled = [[1, -2, 3], [3, 0, 2]]  # it saturates at 3
+    weights = np.float32([[1, -2], [0, 4], [3, 1]]) * [0.5, 0.25]
+    assert_close(run("quantized"), [doubled, X @ weights, np.transpose(doubled)])
+
+
 def test_shape_assertion():
     short = [np.float32([1, 2]), np.int32([0, 0, 0])]
     with pytest.raises(csm.Error, match=r"INVALID_ARGUMENT.*only 2 elements"):

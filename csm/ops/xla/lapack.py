@@ -88,6 +88,29 @@ def orgqr(options: Options, a: Array, scales: Array) -> Results:
     return q, 0
 
 
+def gehrd(options: Options, a: Array) -> Results:
+    _triangle(options, a)
+    scales = np.zeros(max(len(a) - 1, 0), a.dtype)
+    for k in range(len(scales)):
+        options.context.poll()
+        a[k + 1 :, k : k + 1], scales[k : k + 1], _ = geqrf(options, a[k + 1 :, k : k + 1])
+        _reflect(a[:, k + 1 :].T, a[k + 2 :, k].conj(), scales[k])
+        _reflect(a[k + 1 :, k + 1 :], a[k + 2 :, k], scales[k].conj())
+    return a, scales, 0
+
+
+def sytrd(options: Options, a: Array) -> Results:
+    """With its rows and columns reversed, an upper triangle is a lower one."""
+    _triangle(options, a)
+    step = 1 if options.lower else -1
+    a = a[::step, ::step]
+    below = np.tril(a, -1)
+    reduced, scales, _ = gehrd(options, below + below.conj().T + np.diag(a.diagonal().real))
+    a = np.tril(reduced) + np.triu(a, 1)
+    bands = [a.diagonal(offset).real[::step] for offset in (0, -1)]
+    return a[::step, ::step], *bands, scales[::step], 0
+
+
 def syevd(options: Options, a: Array) -> Results:
     side: Any = "L" if options.lower else "U"
     (values, vectors), info = _attempt(lambda x: np.linalg.eigh(x, side), _triangle(options, a))
@@ -139,6 +162,8 @@ ROUTINES: dict[str, tuple[Callable[..., Results], int]] = {
     "geqrf": (geqrf, 1),
     "geqp3": (geqp3, 2),
     "orgqr": (orgqr, 2),
+    "gehrd": (gehrd, 1),
+    "sytrd": (sytrd, 1),
     "syevd": (syevd, 1),
     "gesdd": (gesdd, 1),
     "geev": (geev, 1),

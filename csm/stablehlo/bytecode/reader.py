@@ -46,6 +46,8 @@ class Block(NamedTuple):
 class Module(NamedTuple):
     tables: Tables
     functions: dict[str, Block]
+    # The type of each value.
+    value_types: Sequence[int]
 
     def function(self, name: Any) -> Block:
         if name not in self.functions:
@@ -81,7 +83,7 @@ class _Reader:
         self._properties = [held.part(held.number()) for _ in held.items()] if held else []
         self._dictionaries: dict[int, dict[str, int]] = {}
         self._ir = sections[_IR]
-        self._values = count()
+        self._value_types: list[int] = []
 
     def module(self) -> Module:
         top = self._block(self._ir, {}, 0, 0, 0).operations
@@ -101,7 +103,7 @@ class _Reader:
                 ):
                     raise damaged("a function's name is not a string")
                 functions[name] = operation.regions[0]
-        return Module(self._tables, functions)
+        return Module(self._tables, functions, self._value_types)
 
     def _read_dialects(self, cursor: Cursor) -> list[str]:
         names = []
@@ -157,8 +159,9 @@ class _Reader:
     ) -> Block:
         places = count(first)
 
-        def define(types: Sequence[int]) -> list[int]:
-            values = [next(self._values) for _ in types]
+        def define(types: Sequence[int]) -> range:
+            values = range(len(self._value_types), len(self._value_types) + len(types))
+            self._value_types += types
             for value in values:
                 if (place := next(places)) >= end:
                     raise damaged("a region has more values than it declares")

@@ -25,9 +25,21 @@ f8E3M4 float4_e2m1fn f6E2M3FN f6E3M2FN f8E8M0FNU buffer future
 """
 _TYPES = dict(enumerate(_TYPE_NAMES.split()))
 _COMPLEX, _RANKED, _BOUNDED, _TOKEN, _TUPLE, _UNRANKED = 1, 20, 21, 22, 23, 25
+_QUANTIZED, _QUANTIZED_BY_SLICE = 24, 30
 _ARRAY, _DICTIONARY, _FLOAT, _INTEGER, _STRING, _TENSOR = 1, 6, 8, 9, 14, 15
 _ENUMERATIONS = {2, 3, 4, 5, 7, 11, 12, 13, 16}
 _BUILTIN_DICTIONARY, _BUILTIN_STRING = 1, 2
+
+
+class Quantization(NamedTuple):
+    """A stored integer stands for `(stored - zero_point) * scale`, by tensor or by slice."""
+
+    storage: DType
+    expressed: DType
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int | None
+    limits: tuple[int, int]
 
 
 class TensorType(NamedTuple):
@@ -36,6 +48,7 @@ class TensorType(NamedTuple):
     dtype: DType
     shape: Shape
     is_token: bool = False
+    quantization: Quantization | None = None
 
 
 class Encoded(NamedTuple):
@@ -50,6 +63,7 @@ class Tables:
         self._decoded_attributes: dict[int, Any] = {}
         self._decoded_types: dict[int, Any] = {}
         self._depth = 0
+        self.has_met_quantization = False
 
     def type(self, index: int) -> Any:
         if index not in self._decoded_types:
@@ -95,7 +109,9 @@ class Tables:
         if code == _COMPLEX:
             return DType.complex128 if self._element(cursor) is DType.float64 else DType.complex64
         if code == _UNRANKED:
-            return TensorType(self._element(cursor), None)
+            return self._tensor_type(cursor, None)
+        if code in (_QUANTIZED, _QUANTIZED_BY_SLICE):
+            return self._quantization(cursor, code == _QUANTIZED_BY_SLICE)
         if code in (_RANKED, _BOUNDED):
             if code == _BOUNDED:
                 cursor.number()
@@ -103,10 +119,31 @@ class Tables:
             check_rank(len(sizes))
             if nominal_size([max(size, 0) for size in sizes]) > _MOST_ELEMENTS:
                 raise damaged(f"a tensor has the shape {sizes}")
-            return TensorType(self._element(cursor), tuple(None if n < 0 else n for n in sizes))
+            return self._tensor_type(cursor, tuple(None if n < 0 else n for n in sizes))
         if (name := _TYPES.get(code, f"number {code}")) not in DType.__members__:
             raise unimplemented(f"the StableHLO type {name} is not supported")
         return DType[name]
+
+    def _tensor_type(self, cursor: Cursor, shape: Shape) -> TensorType:
+        if isinstance(element := self.type(cursor.copy().number()), Quantization):
+            return TensorType(element.storage, shape, quantization=element)
+        return TensorType(self._element(cursor), shape)
+
+    def _quantization(self, cursor: Cursor, is_by_slice: bool) -> Quantization:
+        is_signed, storage, expressed = cursor.number() & 1, *map(self._element, [cursor] * 2)
+        if "int" not in storage.name:
+            raise unimplemented(f"a quantised type that is stored as {storage} is not supported")
+        storage = DType[("" if is_signed else "u") + storage.name.removeprefix("u")]
+        self.has_met_quantization = True
+        axis = cursor.number() if is_by_slice else None
+        if is_by_slice:
+            limits = cursor.signed(), cursor.signed()
+            bits, zero_points = [[cursor.signed() for _ in cursor.items()] for _ in range(2)]
+        else:
+            bits, zero_points = [cursor.signed()], [cursor.signed()]
+            limits = cursor.signed(), cursor.signed()
+        scales = np.array(bits, np.int64).view(np.float64).tolist()
+        return Quantization(storage, expressed, tuple(scales), tuple(zero_points), axis, limits)
 
     def _element(self, cursor: Cursor) -> DType:
         if not isinstance(dtype := self.type(cursor.number()), DType):

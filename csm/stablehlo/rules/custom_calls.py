@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from csm.dtypes import DType
+from csm.dtypes import DType, shapes_agree
+from csm.errors import unimplemented
 from csm.stablehlo.building import Tensor, constant
 from csm.stablehlo.bytecode.reader import Block
 from csm.stablehlo.rules.lapack import lapack_rule
@@ -52,6 +53,8 @@ def _assert(call: Call, condition: Tensor, *values: Tensor) -> Value:
 @_target("SPMDFullToShardShape", "SPMDShardToFullShape", "xla.sdy.FuncResultSharding")
 @_target("xla.sdy.GlobalToLocalShape", "xla.sdy.LocalToGlobalShape", "xla.sdy.PropagationBarrier")
 def _placement(call: Call, *operands: Tensor) -> Value:
+    if not all(shapes_agree(x.shape, y.shape) for x, y in zip(operands, call.types, strict=True)):
+        raise unimplemented("a module that is split among several devices is not supported")
     return list(operands)
 
 

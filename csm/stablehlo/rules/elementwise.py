@@ -135,7 +135,7 @@ def convert(build: Builder, x: Tensor, dtype: DType) -> Tensor:
     return build.cast(x, dtype)
 
 
-@translates("convert")
+@translates("convert", "uniform_quantize", "uniform_dequantize")
 def _convert(call: Call, x: Tensor) -> Tensor:
     return convert(call.build, x, call.result.dtype)
 

@@ -3,14 +3,14 @@
 import re
 from functools import partial
 
-from csm.errors import invalid
+from csm.errors import invalid, unimplemented
 from csm.stablehlo.building import Tensor, constant
 from csm.stablehlo.translation import Call, Rule, Value, leaves
 
 _NAME = re.compile(r"(?:lapack|blas)_[sdcz]([a-z0-9]+?)(_ffi)?")
-_SAME = {"ungqr": "orgqr", "heevd": "syevd", "gesvd": "gesdd"}
+_SAME = {"ungqr": "orgqr", "heevd": "syevd", "hetrd": "sytrd", "gesvd": "gesdd"}
 _RESULTS = {"potrf": 2, "getrf": 3, "geqrf": 3, "geqp3": 3, "orgqr": 2, "syevd": 3, "trsm": 1}
-_RESULTS |= {"gesdd": 5, "geev": 5, "gtsv": 5}
+_RESULTS |= {"gesdd": 5, "geev": 5, "gtsv": 5, "gehrd": 3, "sytrd": 5}
 # How many scalars come before the matrices in the older form.
 _LEADING_SCALARS = {
     "potrf": 3,
@@ -28,6 +28,8 @@ _XLA = {"Qr": "geqrf", "ProductOfElementaryHouseholderReflectors": "orgqr"}
 def lapack_rule(target: str) -> Rule | None:
     if target in _XLA:
         return partial(_routine, _XLA[target], {})
+    if target == "Eigh":
+        return _eigh
     if not (match := _NAME.fullmatch(target)):
         return None
     routine = _SAME.get(match[1], match[1])
@@ -36,8 +38,14 @@ def lapack_rule(target: str) -> Rule | None:
     return partial(_with_scalars, routine) if routine in _LEADING_SCALARS else None
 
 
+def _eigh(call: Call, a: Tensor) -> Value:
+    return _routine("syevd", {"uplo": "L" if call["backend_config"][:1] == "1" else "U"}, call, a)
+
+
 def _with_attributes(routine: str, call: Call, *operands: Tensor) -> Value:
     options = call.get("mhlo.backend_config") or call["backend_config"] or {}
+    if routine == "gehrd" and (options["low"], options["high"]) != (1, operands[0].sizes[-1]):
+        raise unimplemented("gehrd on a part of a matrix is not supported")
     return _routine(routine, {name: chr(code) for name, code in options.items()}, call, *operands)
 
 

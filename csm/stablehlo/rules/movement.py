@@ -12,7 +12,8 @@ from csm.stablehlo.translation import Call, translates
 
 @translates("constant")
 def _constant(call: Call) -> Tensor:
-    return constant(call["value"][...])
+    value, kind = call["value"], call.result
+    return constant(value.view(kind.dtype.numpy) if kind.quantization else value[...])
 
 
 def _result_shape(call: Call, given: Sequence[Tensor]) -> Tensor:

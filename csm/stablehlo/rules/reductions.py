@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import DType
+from csm.errors import unimplemented
 from csm.ops.xla.bodies import is_neutral
 from csm.ops.xla.dimensions import SliceDimensions, other_axes
 from csm.stablehlo.building import Tensor, constant
@@ -25,7 +26,13 @@ _REDUCTIONS = {
 
 def _halves(call: Call, block: Block, operands: Sequence[Tensor]) -> list[list[Tensor]]:
     """The first and the second half of the operands, in the dtypes that the function takes."""
-    pairs = zip(operands, call.argument_types(block), strict=True)
+    kinds = call.argument_types(block)
+    if any(
+        kind.quantization and x.dtype is not kind.dtype
+        for x, kind in zip(operands, kinds, strict=True)
+    ):
+        raise unimplemented("a region that widens quantised elements is not supported")
+    pairs = zip(operands, kinds, strict=True)
     promoted = [convert(call.build, x, kind.dtype) for x, kind in pairs]
     return [promoted[: len(operands) // 2], promoted[len(operands) // 2 :]]
 

@@ -54,9 +54,10 @@ def test_another_platform(monkeypatch):
     def function(x):
         square = x @ x.T + jnp.eye(3)
         solution = jax.lax.linalg.triangular_solve(square, x, left_side=True)
-        return jnp.linalg.cholesky(square), jnp.linalg.qr(square), solution
+        linalg = jnp.linalg
+        return linalg.cholesky(square), linalg.qr(square), linalg.eigvalsh(square), solution
 
-    with pytest.raises(csm.Error, match="NOT_FOUND.*is for TPU"):
+    with pytest.raises(csm.Error, match=r"NOT_FOUND.*is for TPU"):
         compare(function, [X], monkeypatch, native_serialization_platforms=["tpu"])
     unchecked = {"native_serialization_disabled_checks": [jax2tf.DisabledSafetyCheck.platform()]}
     compare(function, [X], monkeypatch, native_serialization_platforms=["tpu"], **unchecked)

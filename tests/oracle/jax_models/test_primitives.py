@@ -171,6 +171,10 @@ def test_linear_algebra(monkeypatch, rng, x64, dtype):
             [linalg.qr(b, "complete"), jax.scipy.linalg.qr(b, pivoting=True), linalg.slogdet(a)],
             [values, abs(vectors), singular, abs(u), abs(vt), linalg.svd(b, compute_uv=False)],
             [jnp.take_along_axis(roots, order, -1), abs(left).sum(-1), abs(right).sum(-1)],
+            [
+                lax.linalg.hessenberg(a),
+                [lax.linalg.tridiagonal(positive, lower=x) for x in (True, False)],
+            ],
             [linalg.solve(positive, b), lax.linalg.tridiagonal_solve(*bands, b)],
             [solve(positive, b.mT, transpose_a=True, conjugate_a=True, unit_diagonal=True)],
             [solve(positive[0], b[0], left_side=True, lower=True, transpose_a=True)],

@@ -7,6 +7,7 @@ from tensorflow.compiler.tf2xla.python import xla
 from tensorflow.compiler.xla import xla_data_pb2 as data
 
 from tests.oracle.jax_models.exporting import assert_answers, load, specs_of
+from tests.stablehlo.calling import CALLS, bytecode
 
 
 def scalars(function, *dtypes):
@@ -66,3 +67,13 @@ def test_general_ops(monkeypatch, rng):
     expected = tf.function(general_ops, jit_compile=True, autograph=False)(*arguments)
     loaded = load(general_ops, specs_of(arguments))
     assert_answers(loaded, arguments, tf.nest.flatten(expected), monkeypatch)
+
+
+def test_ops_that_jax_does_not_write(monkeypatch):
+    def function(*inputs):
+        types = {"Tout": [tf.int32] * 4, "Sout": [[6]] * 4, "platforms": ["CPU"]}
+        return xla.call_module(inputs, version=9, module=bytecode("mapping"), **types)
+
+    arguments = CALLS["mapping"][0]
+    expected = tf.function(function, autograph=False)(*arguments)
+    assert_answers(load(function, specs_of(arguments)), arguments, expected, monkeypatch)
