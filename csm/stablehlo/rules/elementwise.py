@@ -6,6 +6,7 @@ from csm.dtypes import DType
 from csm.errors import unimplemented
 from csm.ops.xla.elementwise import bit_width, is_integer
 from csm.stablehlo.building import Builder, Tensor, constant
+from csm.stablehlo.idioms import condensed
 from csm.stablehlo.translation import Call, translates
 
 # The op for floats and complex numbers, for integers, and for booleans.
@@ -105,7 +106,7 @@ def _on_complex_numbers(build: Builder, name: str, x: Tensor, y: Tensor | None =
 
 @translates(*_OPS)
 def _one_op(call: Call, *operands: Tensor) -> Tensor:
-    return elementwise(call.build, call.name, *_compacted(operands))
+    return condensed(call.build, elementwise(call.build, call.name, *_compacted(operands)))
 
 
 @translates("clamp")
@@ -116,7 +117,7 @@ def _clamp(call: Call, *operands: Tensor) -> Tensor:
 
 @translates("select")
 def _select(call: Call, *operands: Tensor) -> Tensor:
-    return call.build("SelectV2", *_compacted(operands))
+    return condensed(call.build, call.build("SelectV2", *_compacted(operands)))
 
 
 @translates("compare")

@@ -7,7 +7,7 @@ import numpy as np
 from csm.dtypes import Array
 from csm.native.kernels.stages import MAX_RANK
 from csm.ops.facts import normalize_axis
-from csm.runtime.ir.builder import TOO_MANY_AXES, require
+from csm.runtime.ir.builder import TOO_MANY_AXES, Builder, require
 from csm.runtime.ir.instructions import BatchToSpace, SpaceToBatch
 from csm.runtime.ir.values import Value, constant, is_known
 from csm.runtime.lowering.rules.table import Call, lowers
@@ -122,11 +122,17 @@ def _stack(call: Call) -> Value:
 
 def _join(call: Call, parts: list[Value], axis: int) -> Value:
     require(all(len(part.dims) == len(call.shape) for part in parts), "its inputs differ in rank")
+    return join(call.builder, parts, axis)
+
+
+def join(builder: Builder, parts: list[Value], axis: int) -> Value:
     if len(parts) == 1:
         return parts[0]
-    output, start = call.builder.buffer(parts[0].dtype, call.shape, pinned=True), 0
+    first, total = parts[0], sum(part.dims[axis] for part in parts)
+    shape = (*first.dims[:axis], total, *first.dims[axis + 1 :])
+    output, start = builder.buffer(first.dtype, shape, pinned=True), 0
     for part in parts:
-        call.builder.write(output.narrowed(axis, start, part.dims[axis]), part)
+        builder.write(output.narrowed(axis, start, part.dims[axis]), part)
         start += part.dims[axis]
     return output
 

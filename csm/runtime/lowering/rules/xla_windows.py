@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -19,21 +19,26 @@ from csm.runtime.ir.parameters import Ints
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.builder import PlanBuilder
 from csm.runtime.lowering.rules.gradients import MOST_PIECES, convolve_transposed
+from csm.runtime.lowering.rules.movement import join
 from csm.runtime.lowering.rules.reductions import reduce_axes
 from csm.runtime.lowering.rules.table import Call, lowers
 from csm.runtime.lowering.rules.windows import convolve_in_groups, depthwise, require_modest
 from csm.runtime.lowering.rules.xla_elementwise import function_of
 from csm.runtime.lowering.rules.xla_indexing import pad
+from csm.runtime.lowering.rules.xla_products import multiply
 
 _IDLE = Window(1, 1, 1, Padding(0, 0))
-# One chain reads all the places of a window, or else each axis has a chain of its own.
+# Along one axis, so that a chain can read them all.
 _MOST_TAPS = 32
+_MOST_COPIES = 64
 
 
 @lowers("XlaConv", "XlaConvV2")
 def _convolve(call: Call) -> Value:
-    builder, (image, filters) = call.builder, call.floats(2)
-    require(call.operation.dtypes[0] is call.inputs[0].dtype, "its result has another dtype")
+    builder, (image, filters) = call.builder, call.inputs[:2]
+    if not (is_exact := call.operation.dtypes[0] is DType.int32):
+        call.floats(2)
+        require(call.operation.dtypes[0] is builder.real, "its result has another dtype")
     require(call.attrs.get("batch_group_count", 1) == 1, "it has groups of images")
     numbers = dimensions_of(ConvolutionDimensions, call.attrs["dimension_numbers"])
     windows = convolution_windows(filters, numbers, *call.inputs[2:6]) or []
@@ -47,7 +52,11 @@ def _convolve(call: Call) -> Value:
     )
     image = builder.reshape(image, (image.dims[0], *ones, *image.dims[1:]))
     filters = builder.reshape(filters, (*ones, *filters.dims))
-    result = _slide(builder, image, filters, [_IDLE] * len(ones) + windows, (*ones, *shape[1:-1]))
+    windows, output = [_IDLE] * len(ones) + windows, (*ones, *shape[1:-1])
+    if is_exact:
+        result = _multiply_patches(call, image, filters, windows, output)
+    else:
+        result = _slide(builder, image, filters, windows, output)
     return builder.reshape(result, shape).transposed(inverse(of_output))
 
 
@@ -73,6 +82,26 @@ def _slide(
     paddings = [Padding(0, 0, gap - 1) for gap in (1, *gaps, 1)]
     spread = pad(builder, image, builder.scalar(0), paddings)
     return convolve_in_groups(builder, spread, filters, geometry)
+
+
+def _multiply_patches(
+    call: Call, image: Value, filters: Value, windows: list[Window], output: Ints
+) -> Value:
+    """For integers there is only a kernel for products, so each window is copied out as a row."""
+    builder, geometry, channels = call.builder, _geometry(image, windows, output), image.dims[-1]
+    require(filters.dims[-2] == channels, "it is on integers, and has groups")
+    require(math.prod(geometry.sizes) <= _MOST_COPIES, "it is on integers, and its window is large")
+    paddings = [_IDLE.padding, *[window.padding for window in windows], _IDLE.padding]
+    image = builder.dense(pad(builder, image, builder.scalar(0, image.dtype), paddings))
+    first, *steps, last = image.strides
+    between, within = [map(int.__mul__, steps, x) for x in (geometry.strides, geometry.dilations)]
+    shape = (image.dims[0], *output, *geometry.sizes, channels)
+    patches, depth = (
+        image.view(shape, (first, *between, *within, last)),
+        math.prod(filters.dims[:-1]),
+    )
+    rows = builder.reshape(patches, (patches.size // depth, depth))
+    return multiply(call, rows, builder.reshape(filters, (depth, filters.dims[-1])))
 
 
 def _mirrored(filters: Value) -> Value:
@@ -110,14 +139,9 @@ def _reduce_windows(call: Call) -> Value:
         layout = _geometry(x, windows[1:3], call.shape[1:3])
         return depthwise(builder, x, builder.constant(ones), layout)
     # The kernel for pooling passes over NaN, as TensorFlow does and XLA does not.
-    x = pad(builder, x, initial, [window.padding for window in windows])
-    axes = [*range(len(windows))]
-    is_small = math.prod(window.size for window in windows) <= _MOST_TAPS
-    for group in [axes] if is_small else [[axis] for axis in axes]:
-        taps = [x]
-        for axis in group:
-            taps = [y for tap in taps for y in _taps(tap, axis, windows[axis], call.shape[axis])]
-        x = reduce(lambda total, tap: builder.map(function, total, tap), taps)
+    x = pad(builder, x, initial, [Padding(0, 0, window.padding.interior) for window in windows])
+    for axis, window in enumerate(windows):
+        x = _reduce_along(builder, function, x, initial, axis, window, call.shape[axis])
     return x
 
 
@@ -127,8 +151,30 @@ def _is_pooling(windows: Sequence[Window]) -> bool:
     return windows[1].size * windows[2].size > 1 and not any(x.padding.interior for x in windows)
 
 
-def _taps(x: Value, axis: int, window: Window, count: int) -> list[Value]:
-    """For each place in the window, what all the windows have there."""
-    shape, strides, step = [*x.dims], [*x.strides], x.strides[axis]
-    shape[axis], strides[axis] = count, step * window.stride * (count > 1)
-    return [x.view(shape, strides, n * window.dilation * step) for n in range(window.size)]
+def _reduce_along(
+    builder: PlanBuilder,
+    function: str,
+    x: Value,
+    initial: Value,
+    axis: int,
+    window: Window,
+    count: int,
+) -> Value:
+    """Each run of windows that have the same places on the padding is a chain of its own."""
+    size, stride, dilation, (low, _, _) = window
+    offsets = [place * dilation - low for place in range(size)]
+    # The windows for which each place is inside.
+    spans = [(-(offset // stride), -((offset - x.dims[axis]) // stride)) for offset in offsets]
+    cuts = sorted({0, count, *[cut for span in spans for cut in span if 0 < cut < count]})
+    parts = []
+    for first, end in itertools.pairwise(cuts):
+        shape, strides, step = [*x.dims], [*x.strides], x.strides[axis]
+        shape[axis], strides[axis] = end - first, step * stride * (end - first > 1)
+        taps = [
+            x.view(shape, strides, (first * stride + offset) * step)
+            for offset, span in zip(offsets, spans, strict=True)
+            if span[0] <= first < span[1]
+        ]
+        total = reduce(partial(builder.map, function), taps or [initial])
+        parts.append(total.broadcast(tuple(shape)))
+    return join(builder, parts, axis)
