@@ -26,6 +26,9 @@ CSM_API void CSM_SetTimeout(CSM_Settings* settings, double seconds, TF_Status* s
 CSM_API void CSM_SetMemoryLimit(CSM_Settings* settings, int64_t limit, TF_Status* status);
 /* Maps the weights' files, which must then stay as they are, in place of copying them. */
 CSM_API void CSM_SetMmap(CSM_Settings* settings, unsigned char enable, TF_Status* status);
+/* "float32", "int16" or "int8": what products and convolutions may narrow to. It overrides the
+   environment's CSM_PRECISION. */
+CSM_API void CSM_SetPrecision(CSM_Settings* settings, const char* precision, TF_Status* status);
 /* Lets a model's ops use one more folder, beside those in CSM_ALLOW_READ and CSM_ALLOW_WRITE. */
 CSM_API void CSM_AllowRead(CSM_Settings* settings, const char* folder, TF_Status* status);
 CSM_API void CSM_AllowWrite(CSM_Settings* settings, const char* folder, TF_Status* status);

@@ -74,3 +74,27 @@ class KernelOfOtherFloats(Kernel):
 
     def setup(self, case, dtype):
         self.load(case, 1, csm.DType[dtype])
+
+
+class KernelOfIntegers(Kernel):
+    params = (["matrix by vector", "matrix product", "strided convolution"], ["int16", "int8"])
+    param_names = ("kernel", "precision")
+
+    def setup(self, case, precision):
+        op, shape, (weights,), attrs = CASES[case]()
+        floating = {"T": csm.DType.float32}
+        # A layer that reads a raw input stays in float32, so this one reads a row of a table.
+        constants = {"table": floats(1, *shape), "axis": np.int32(0), "weights": weights}
+        nodes = [node("x", "Placeholder", dtype=csm.DType.int32)]
+        for name, value in constants.items():
+            nodes.append(node(name, "Const", value=value, dtype=csm.DType[value.dtype.name]))
+        types = {
+            "Tparams": csm.DType.float32,
+            "Tindices": csm.DType.int32,
+            "Taxis": csm.DType.int32,
+        }
+        nodes.append(node("row", "GatherV2", ["table", "x", "axis"], **types))
+        nodes.append(node("y", op, ["row", "weights"], **floating, **attrs))
+        self.graph = csm.load_graph(messages.GraphDef(node=nodes), threads=1, precision=precision)
+        self.feeds = {"x": np.int32(0)}
+        self.graph.run(["y"], self.feeds)

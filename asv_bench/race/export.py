@@ -3,11 +3,14 @@
     python export.py OUT [NAME...]
 
 Each OUT/NAME gets model/ and inputs.npz. A raced one also gets expected.npy and, where conversion
-works, model.onnx and model.tflite. Without names, OUT/loops gets the model of `loops.py` too.
+works, model.onnx, model.tflite and their int8 forms. Without names, OUT/loops gets the model of
+`loops.py` too.
 """
 
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -15,6 +18,7 @@ import loops
 import numpy as np
 import tensorflow as tf
 from models import RACED, TRACKED
+from onnxruntime.quantization import quantize_dynamic
 
 
 def export(folder: Path, model: keras.Model, x: np.ndarray) -> None:
@@ -39,11 +43,23 @@ def convert(folder: Path) -> None:
     to_onnx = ["-m", "tf2onnx.convert", "--opset", "18", "--saved-model", saved, "--output"]
     done = subprocess.run([sys.executable, *to_onnx, folder / "model.onnx"], capture_output=True)
     print(folder.name, "onnx:", "failed" if done.returncode else "ok", flush=True)
+    with reporting(folder / "int8.onnx") as file:
+        # Convolutions are left out, because ONNX Runtime runs them faster in float32.
+        quantize_dynamic(folder / "model.onnx", file, ["MatMul", "Gemm", "LSTM"], per_channel=True)
+    for name, optimizations in {"model": [], "int8": [tf.lite.Optimize.DEFAULT]}.items():
+        with reporting(folder / f"{name}.tflite") as file:
+            converter = tf.lite.TFLiteConverter.from_saved_model(saved)
+            converter.optimizations = optimizations
+            file.write_bytes(converter.convert())
+
+
+@contextmanager
+def reporting(file: Path) -> Iterator[Path]:
+    """A peer whose converter fails has no result, and the race goes on."""
     try:
-        flatbuffer = tf.lite.TFLiteConverter.from_saved_model(saved).convert()
-        (folder / "model.tflite").write_bytes(flatbuffer)
+        yield file
     except Exception as error:
-        print(folder.name, "tflite: failed:", type(error).__name__, flush=True)
+        print(file, "failed:", type(error).__name__, flush=True)
 
 
 def main() -> None:

@@ -15,21 +15,27 @@ COLOURS = {
 LEFT, WIDTH, BAR, LONGEST = 130, 480, 13, 4
 
 
-def best_peer(runtimes: dict[str, Figures], key: str) -> float | None:
-    return min((x[key] for name, x in runtimes.items() if not name.startswith("csm")), default=None)
+def is_narrow(runtime: str) -> bool:
+    return runtime.endswith(("-int16", "-int8", "-bf16"))
+
+
+def best_peer(runtimes: dict[str, Figures], key: str, any_precision: bool = False) -> float | None:
+    peers = [x for x in runtimes if not x.startswith("csm") and (any_precision or not is_narrow(x))]
+    return min((runtimes[peer][key] for peer in peers), default=None)
 
 
 def print_ratios(results: Results) -> None:
-    print("\ncsm over the best peer:")
-    for key in ("warm_ms", "cold_s", "peak_mb"):
+    print("\ncsm over the best float32 peer, and csm-int8 over the best of any precision:")
+    rows = [("csm", key) for key in ("warm_ms", "cold_s", "peak_mb")]
+    for own, key in [*rows, ("csm-int16", "warm_ms"), ("csm-int8", "warm_ms")]:
         ratios = {
-            model: runtimes["csm"][key] / best
+            model: runtimes[own][key] / best
             for model, runtimes in results.items()
-            if "csm" in runtimes and (best := best_peer(runtimes, key))
+            if own in runtimes and (best := best_peer(runtimes, key, own == "csm-int8"))
         }
         if ratios:
             each = "  ".join(f"{model} {ratio:.2f}" for model, ratio in ratios.items())
-            print(f"{key:8} geometric mean {geometric_mean(ratios.values()):.2f}  {each}")
+            print(f"{own:10}{key:8} geometric mean {geometric_mean(ratios.values()):.2f}  {each}")
 
 
 def draw_chart(results: Results) -> str:

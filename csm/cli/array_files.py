@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,3 +47,16 @@ def write_npz(output: Path, arrays: Iterable[tuple[str, Array]]) -> list[str]:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     return list(names)
+
+
+def named_arrays(result: Any, name: str = "") -> Iterator[tuple[str, Array]]:
+    """A structure's arrays, each by its dotted path. Unnamed ones are `output_0` and so on."""
+    if isinstance(result, np.ndarray):
+        yield name or "output_0", result
+        return
+    if hasattr(result, "_asdict"):
+        result = result._asdict()
+    elif isinstance(result, list | tuple):
+        result = {f"{'' if name else 'output_'}{n}": item for n, item in enumerate(result)}
+    for key, item in result.items() if isinstance(result, dict) else ():
+        yield from named_arrays(item, f"{name}.{key}" if name else key)

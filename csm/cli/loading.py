@@ -2,11 +2,12 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from csm.dtypes import Array
 from csm.errors import invalid, listing
+from csm.runtime.engine import PRECISIONS, Options
 from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.calling.signatures import Signature
 from csm.saved_model.calling.structures import flat_specs
@@ -55,7 +56,7 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("--tags", "--tag_set", metavar="TAG,...", help="which MetaGraph")
 
 
-def add_call_options(parser: ArgumentParser) -> None:
+def add_call_options(parser: ArgumentParser, precisions: Sequence[str] = PRECISIONS) -> None:
     """All that `load_model` and `choose_callee` read."""
     add_model_options(parser)
     callee = parser.add_mutually_exclusive_group()
@@ -69,6 +70,9 @@ def add_call_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("loading")
     group.add_argument("--threads", type=int, metavar="N", help="default: all usable CPUs")
     group.add_argument("--mmap", action="store_true", help="map the weights instead of copying")
+    group.add_argument(
+        "--precision", choices=precisions, default="float32", help="of products and convolutions"
+    )
     for access in ("read", "write"):
         group.add_argument(
             f"--allow-{access}",
@@ -86,7 +90,7 @@ def model_path(arguments: Namespace) -> str:
 
 
 def load_model(arguments: Namespace) -> Model:
-    names = ("tags", "threads", "mmap", "allow_read", "allow_write", "timeout", "memory_limit")
+    names = ("tags", *Options._fields)
     return load(model_path(arguments), **{name: getattr(arguments, name) for name in names})
 
 

@@ -3,19 +3,17 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
-from csm.cli.array_files import lengths_file, portable, write_npz
+from csm.cli.array_files import lengths_file, named_arrays, portable, write_npz
 from csm.cli.batching import call_in_batches
 from csm.cli.inputs import add_input_options, read_inputs
 from csm.cli.loading import add_call_options, choose_callee, load_model
 from csm.cli.output import keep_apart, print_json, printable, to_json
-from csm.dtypes import Array
 from csm.errors import Code, Error, invalid, not_found
 from csm.writing.replacing import is_stream, replacing
 
@@ -69,7 +67,7 @@ def _check_options(arguments: Namespace) -> None:
 
 def _write_file(result: Any, output: Path) -> None:
     if output.suffix.lower() == ".npz":
-        write_npz(output, _named_arrays(result))
+        write_npz(output, named_arrays(result))
     else:
         with replacing(output) as file:
             file.write(json.dumps(to_json(result)).encode() + b"\n")
@@ -77,7 +75,7 @@ def _write_file(result: Any, output: Path) -> None:
 
 def _write_folder(result: Any, arguments: Namespace) -> int:
     # The model chooses its outputs' names, so each is quoted into one plain file name.
-    arrays = [item for named in _named_arrays(result) for item in portable(*named)]
+    arrays = [item for named in named_arrays(result) for item in portable(*named)]
     files = {arguments.outdir / f"{quote(name, safe=' :')}.npy": array for name, array in arrays}
     if len(files) < len(arrays):
         raise invalid("two outputs would have the same file; print them as JSON")
@@ -92,16 +90,3 @@ def _write_folder(result: Any, arguments: Namespace) -> int:
     for path in filter(os.path.lexists, stale):
         path.unlink()
     return len(files)
-
-
-def _named_arrays(result: Any, name: str = "") -> Iterator[tuple[str, Array]]:
-    """A structure's arrays, each by its dotted path. Unnamed ones are `output_0` and so on."""
-    if isinstance(result, np.ndarray):
-        yield name or "output_0", result
-        return
-    if hasattr(result, "_asdict"):
-        result = result._asdict()
-    elif isinstance(result, list | tuple):
-        result = {f"{'' if name else 'output_'}{n}": item for n, item in enumerate(result)}
-    for key, item in result.items() if isinstance(result, dict) else ():
-        yield from _named_arrays(item, f"{name}.{key}" if name else key)

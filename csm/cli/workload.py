@@ -2,7 +2,7 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from csm.cli.inputs import add_input_options, read_inputs
 from csm.cli.loading import Callee, add_call_options, choose_callee, load_model, model_path
 from csm.dtypes import Array, DType, format_shape
 from csm.errors import invalid
+from csm.runtime.engine import PRECISIONS
 from csm.runtime.execution.dispatch import Executable
 from csm.saved_model.calling.signatures import Signature
 from csm.saved_model.calling.structures import flat_specs
@@ -28,6 +29,7 @@ class Workload(NamedTuple):
     call: Callable[[], object]
     executable: Executable
     tensors: list[Array]
+    values: dict[str, Any]  # the inputs, by name
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -37,8 +39,8 @@ class Workload(NamedTuple):
         }
 
 
-def add_workload_options(parser: ArgumentParser) -> None:
-    add_call_options(parser)
+def add_workload_options(parser: ArgumentParser, precisions: Sequence[str] = PRECISIONS) -> None:
+    add_call_options(parser, precisions)
     add_input_options(parser)
     parser.add_argument(
         "--size",
@@ -53,17 +55,18 @@ def add_workload_options(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def load_workload(arguments: Namespace) -> Workload:
+def load_workload(arguments: Namespace, given: dict[str, Any] | None = None) -> Workload:
+    """With `given` inputs, it reads none."""
     for name in ("size", "seconds", "calls"):
         if (value := getattr(arguments, name)) is not None and not 0 < value < float("inf"):
             raise invalid(f"--{name} must be positive, not {value}")
     if Path(model_path(arguments)).suffix == ".meta":
-        return _train_step(arguments)
+        return _train_step(arguments, given)
     callee = choose_callee(load_model(arguments), arguments)
-    values = read_inputs(arguments, callee.inputs)
+    values = given or read_inputs(arguments, callee.inputs)
     values |= _made_up_inputs(callee, values, arguments.size)
     name = callee.target.key if isinstance(callee.target, Signature) else callee.target.path
-    return Workload(name, lambda: callee(values), *callee.prepare(values))
+    return Workload(name, lambda: callee(values), *callee.prepare(values), values)
 
 
 def repetitions(arguments: Namespace) -> Iterator[int]:
@@ -92,7 +95,7 @@ def _made_up_inputs(callee: Callee, given: dict[str, Any], size: int) -> dict[st
     return values
 
 
-def _train_step(arguments: Namespace) -> Workload:
+def _train_step(arguments: Namespace, given: dict[str, Any] | None) -> Workload:
     """A work item's fetches on its sample feeds, once its init ops have run."""
     from csm.graph.metagraphs import Skip, read_metagraph
 
@@ -100,21 +103,21 @@ def _train_step(arguments: Namespace) -> Workload:
     item = read_metagraph(path)
     if isinstance(item, Skip):
         raise invalid(f"{path} has no train step: {item.detail}")
-    names = ("threads", "allow_read", "allow_write", "timeout", "memory_limit")
+    names = ("threads", "allow_read", "allow_write", "timeout", "memory_limit", "precision")
     model = load_graph(
         Path(path).read_bytes(), **{name: getattr(arguments, name) for name in names}
     )
     session = model.loaded.session
     specs = {name: session.spec(name) for name, _ in item.feed}
     feeds = {name: _fitted(sample, specs[name]) for name, sample in item.feed}
-    feeds |= read_inputs(arguments, specs)
+    feeds |= given or read_inputs(arguments, specs)
     # One at a time, since a variable's initial value may read an earlier variable.
     for target in dict.fromkeys(item.init_ops):
         model.run([], feeds, [target])
     executable = session.routine(tuple(feeds), (), tuple(item.fetch)).get()
     tensors = [session.spec(name).convert(value) for name, value in feeds.items()]
     return Workload(
-        ", ".join(item.fetch), lambda: model.run([], feeds, item.fetch), executable, tensors
+        ", ".join(item.fetch), lambda: model.run([], feeds, item.fetch), executable, tensors, feeds
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from csm.errors import invalid
+from csm.errors import invalid, listing
 from csm.graph.importing import Library
 from csm.native.core.cpus import usable_cpus
 from csm.native.core.kernel import Pool
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from csm.runtime.toolchain import Toolchain
 
 MAX_THREADS = 1024
+PRECISIONS = "float32", "int16", "int8"
 
 
 class Options(NamedTuple):
@@ -29,6 +30,7 @@ class Options(NamedTuple):
     allow_write: AnyPath | Iterable[AnyPath] = ()
     timeout: float | None = None
     memory_limit: int | None = None
+    precision: str = "float32"
 
 
 class Engine:
@@ -50,7 +52,13 @@ class Engine:
         with delaying_fork(), CollectorPaused():
             from csm.runtime.toolchain import Toolchain
 
-        return Toolchain(self.library, self.environment, self.optimize, not self.options.mmap)
+        return Toolchain(
+            self.library,
+            self.environment,
+            self.optimize,
+            not self.options.mmap,
+            self.options.precision,
+        )
 
 
 def check_options(options: Options) -> None:
@@ -62,6 +70,8 @@ def check_options(options: Options) -> None:
         ):
             noun = "number of seconds" if name == "timeout" else "integer"
             raise invalid(f"{name} must be a positive {noun} or None, not {value!r}")
+    if not (isinstance(options.precision, str) and options.precision in PRECISIONS):
+        raise invalid(f"precision must be one of {listing(PRECISIONS)}, not {options.precision!r}")
     if (options.threads or 1) > MAX_THREADS:
         raise invalid(f"threads must be at most {MAX_THREADS}, not {options.threads}")
 

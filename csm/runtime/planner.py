@@ -74,8 +74,12 @@ class Planner:
         """The work that no input's shape affects, which holds while the weights keep theirs."""
         if self._prepared is None or not still_hold(self._prepared[1]):
             builder = PlanBuilder(self._settings, {})
-            program = merge_twins(outline_repeats(settle_invariants(builder, self._program)))
-            self._prepared = program, builder.assumed_shapes
+            program = settle_invariants(builder, self._program)
+            if self._settings.precision != "float32":
+                from csm.runtime.analysis.precision import with_precision
+
+                program = with_precision(program, self._settings.precision)
+            self._prepared = merge_twins(outline_repeats(program)), builder.assumed_shapes
         return self._prepared
 
     def _bind(self, settings: Settings, host: Host) -> BoundKernel:

@@ -28,13 +28,20 @@ _FOLDING_LIMIT = 1 << 26
 
 class Toolchain:
     def __init__(
-        self, library: Library, environment: Environment, optimize: bool, packs_weights: bool
+        self,
+        library: Library,
+        environment: Environment,
+        optimize: bool,
+        packs_weights: bool,
+        precision: str,
     ) -> None:
         resources, pool, limit = environment.resources, environment.pool, environment.memory_limit
         folding_limit = min(_FOLDING_LIMIT, limit)
         folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
         self._environment = environment
-        self._settings = Settings(optimize, Target(pool.threads, packs_weights), limit, folding, {})
+        self._settings = Settings(
+            optimize, Target(pool.threads, packs_weights), precision, limit, folding, {}
+        )
         self._compiler = Compiler(library, folding)
 
     def program(self, source: str | Graph) -> Program:

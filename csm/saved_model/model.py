@@ -138,9 +138,10 @@ def load(
     allow_write: Folders = (),
     timeout: float | None = None,
     memory_limit: int | None = None,
+    precision: str = "float32",
 ) -> Model:
     """Load the SavedModel in the folder or archive `path`. See docs/python.md for the options."""
-    options = Options(threads, mmap, allow_read, allow_write, timeout, memory_limit)
+    options = Options(threads, mmap, allow_read, allow_write, timeout, memory_limit, precision)
     with CollectorPaused():
         return Model(load_model(path, tags, options))
 
@@ -154,6 +155,7 @@ def load_graph(
     allow_write: Folders = (),
     timeout: float | None = None,
     memory_limit: int | None = None,
+    precision: str = "float32",
 ) -> Model:
     """Load a GraphDef or a `.meta` file, binary or text, or a GraphDef message.
 
@@ -161,7 +163,7 @@ def load_graph(
     """
     from csm.saved_model.bare_graphs import load_bare_graph
 
-    options = Options(threads, False, allow_read, allow_write, timeout, memory_limit)
+    options = Options(threads, False, allow_read, allow_write, timeout, memory_limit, precision)
     return Model(load_bare_graph(path, checkpoint, options))
 
 

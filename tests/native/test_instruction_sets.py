@@ -11,6 +11,7 @@ KERNEL_TESTS = [
     str(Path(__file__).with_name(f"test_{name}.py"))
     for name in ("products", "windows", "winograd", "chains", "dtypes")
 ]
+INTEGER_TESTS = str(Path(__file__).with_name("test_integers.py"))
 
 
 def run_python(variant, *arguments):
@@ -21,7 +22,8 @@ def run_python(variant, *arguments):
 
 @pytest.mark.parametrize("variant", [name for name in isa.AVAILABLE if name != isa.CHOSEN])
 def test_every_variant_that_this_cpu_runs_passes_the_kernel_tests(variant):
-    done = run_python(variant, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *KERNEL_TESTS)
+    tests = [INTEGER_TESTS, *([] if variant.endswith("-dot") else KERNEL_TESTS)]
+    done = run_python(variant, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *tests)
     assert done.returncode == 0, done.stdout
 
 

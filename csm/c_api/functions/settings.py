@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from csm.c_api.binding.handles import Handle, TF_Buffer
 from csm.c_api.functions.devices import CPU
-from csm.errors import Error, invalid, not_found
+from csm.errors import Error, invalid, listing, not_found
 from csm.proto import messages
 from csm.proto.messages import Message
 from csm.proto.views import view_of
-from csm.runtime.engine import Options, check_options
+from csm.runtime.engine import PRECISIONS, Options, check_options
 
 _JIT_ON, _JIT_OFF, _FULL_TRACE = 1, -1, 3
 Fact = TypeVar("Fact")
@@ -19,13 +19,12 @@ Fact = TypeVar("Fact")
 
 class CSM_Settings(Handle):
     def __init__(self) -> None:
-        self._options = Options()
+        self._changes: dict[str, Any] = {}
         self.folders: dict[str, list[str]] = {"allow_read": [], "allow_write": []}
 
     def change(self, **changes: Any) -> None:
-        options = self._options._replace(**changes)
-        check_options(options)
-        self._options = options
+        check_options(Options(**changes))
+        self._changes |= changes
 
     def allow(self, access: str, folder: str) -> None:
         if not folder:
@@ -37,7 +36,10 @@ class CSM_Settings(Handle):
             access: [*named, *_listed_in_environment(f"CSM_{access.upper()}")]
             for access, named in self.folders.items()
         }
-        return self._options._replace(**folders)
+        precision = _in_environment("CSM_PRECISION") or "float32"
+        if "precision" not in self._changes and precision not in PRECISIONS:
+            raise invalid(f"CSM_PRECISION must be one of {listing(PRECISIONS)}, not {precision!r}")
+        return Options(precision=precision)._replace(**self._changes, **folders)
 
 
 class _Configurable(Handle):
@@ -124,6 +126,10 @@ def CSM_SetMmap(settings: CSM_Settings, enable: int) -> None:
     settings.change(mmap=bool(enable))
 
 
+def CSM_SetPrecision(settings: CSM_Settings, precision: str) -> None:
+    settings.change(precision=precision)
+
+
 def CSM_AllowRead(settings: CSM_Settings, folder: str) -> None:
     settings.allow("allow_read", folder)
 
@@ -186,8 +192,11 @@ def _read(type_name: str, proto: bytes) -> Message:
 
 
 def _listed_in_environment(variable: str) -> list[str]:
+    return [folder for folder in _in_environment(variable).split(os.pathsep) if folder]
+
+
+def _in_environment(variable: str) -> str:
     # os.environ is a copy, which misses what a C host sets after the interpreter has started.
     getenv = ctypes.PyDLL(None).getenv
     getenv.restype = ctypes.c_char_p
-    listed = os.fsdecode(getenv(variable.encode()) or b"")
-    return [folder for folder in listed.split(os.pathsep) if folder]
+    return os.fsdecode(getenv(variable.encode()) or b"")

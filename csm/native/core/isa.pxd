@@ -26,6 +26,26 @@ cdef extern from "micro/microkernels.h" nogil:
         const float* upcoming
         Py_ssize_t upcoming_size
 
+    ctypedef enum Packing "csm_packing":
+        CSM_PAIRS, CSM_FUSED_PAIRS, CSM_NARROW_PAIRS, CSM_QUADS
+
+    int csm_per_word(Packing)
+    int csm_step_bytes(Packing)
+
+    ctypedef struct Blocks "csm_blocks":
+        Packing packing
+        Py_ssize_t depth, length, header, row_words
+        bint is_exact
+
+    ctypedef struct IntegerKernels "csm_integer_kernels":
+        bint has_dot_products() noexcept nogil
+        bint pairs_pay
+        void narrow_rows(float*, const float*, Py_ssize_t, Py_ssize_t, const Blocks*) noexcept nogil
+        bint narrow_weights(
+            char*, const float*, Py_ssize_t, Py_ssize_t, const Blocks*
+        ) noexcept nogil
+        void multiply(const ProductJob*, const Blocks*) noexcept nogil
+
     ctypedef enum WindowKind "csm_window_kind":
         CSM_WEIGHTED_SUM, CSM_AVERAGE, CSM_LARGEST
 
@@ -73,6 +93,7 @@ cdef extern from "micro/microkernels.h" nogil:
             float*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t
         ) noexcept nogil
         void copy_padded(float*, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
+        const IntegerKernels* integers
         const NamedMap* maps
 
 

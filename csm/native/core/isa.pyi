@@ -2,3 +2,4 @@ AVAILABLE: tuple[str, ...]
 CHOSEN: str
 LANES: int
 MAPS: frozenset[str]
+HAS_DOT_PRODUCTS: bool

@@ -27,8 +27,9 @@ cdef list _choose(str wanted):
     names = []
     for variant in fastest_first:
         if variant != NULL:
-            names.append(variant.name.decode())
-            if _chosen == NULL and wanted in ("", names[-1]):
+            name = variant.name.decode()
+            names += [f"{name}-dot", name] if variant.integers.has_dot_products() else [name]
+            if _chosen == NULL and (not wanted or wanted in names):
                 _chosen = variant
     if _chosen == NULL:
         raise invalid(f"CSM_ISA is {wanted!r}, but this CPU runs only {listing(names)}")
@@ -38,7 +39,8 @@ cdef list _choose(str wanted):
 
 
 AVAILABLE = tuple(_choose(os.environ.get("CSM_ISA", "")))
-CHOSEN = _chosen.name.decode()
+CHOSEN = os.environ.get("CSM_ISA") or AVAILABLE[0]
+HAS_DOT_PRODUCTS = CHOSEN.endswith("-dot")
 LANES = _chosen.lanes
 MAPS = frozenset(_map_numbers)
 

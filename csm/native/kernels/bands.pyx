@@ -9,7 +9,7 @@ from csm.native.core.kernel cimport divide_up, round_up
 
 cdef enum:
     _MOST_LAYERS = 8
-    OPERANDS = 5
+    OPERANDS = 6
     BAND_BYTES = 256 * 1024
 
 MOST_LAYERS = _MOST_LAYERS
@@ -36,7 +36,7 @@ cdef struct Layer:
 cdef class Bands(Kernel):
     """`layers` has each kernel and the [batch, height, width, channels] of its output.
 
-    The operands are the last one's output, and then the four inputs of each. A task computes
+    The operands are the last one's output, and then the five inputs of each. A task computes
     for itself the few lines that it shares with the one before, unless its thread did that one too.
     """
 

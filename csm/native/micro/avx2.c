@@ -21,6 +21,7 @@ const csm_microkernels *csm_avx2(void) {
 #define LANES 8
 #define PANEL_VECTORS 2
 #define VARIANT "avx2"
+#define DOT_PRODUCTS "dots_x86.h"
 #include "vector.h"
 
 INLINE __m256i first(ptrdiff_t count) {

@@ -8,18 +8,19 @@
 static const csm_microkernels MICROKERNELS;
 
 const csm_microkernels *csm_avx512(void) {
-  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? &MICROKERNELS : NULL;
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") ? &MICROKERNELS : NULL;
 }
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512bw,fma"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512dq,fma")
+#pragma GCC target("avx512f,avx512dq,avx512bw,fma")
 #endif
 
 #define LANES 16
 #define PANEL_VECTORS 4
 #define VARIANT "avx512"
+#define DOT_PRODUCTS "dots_x86.h"
 #include "vector.h"
 
 INLINE __mmask16 first(ptrdiff_t count) { return (__mmask16)((1u << count) - 1); }

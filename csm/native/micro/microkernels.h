@@ -37,6 +37,41 @@ typedef struct {
   ptrdiff_t upcoming_size;
 } csm_product;
 
+/* What a lane multiplies at each step. The left operand is int16 but for quads. */
+typedef enum {
+  CSM_PAIRS,        /* two int16 weights */
+  CSM_FUSED_PAIRS,  /* the same, with an instruction that also adds */
+  CSM_NARROW_PAIRS, /* two int8 weights, widened as they are loaded */
+  CSM_QUADS,        /* four int8 weights, by four bytes */
+} csm_packing;
+
+static inline int csm_per_word(csm_packing packing) { return packing == CSM_QUADS ? 4 : 2; }
+static inline int csm_step_bytes(csm_packing packing) { return packing == CSM_NARROW_PAIRS ? 2 : 4; }
+
+/* A tap's `depth` is cut into blocks of `length`, a multiple of 16, which each have their own scale.
+
+   A row on the left is `row_words` of four bytes: its integers, and then from `header` on each
+   block's scale and the integer that stands for zero. Its first scale is NaN if floats must do it.
+   A block of a panel is its columns' scales, their sums, and then the weights step by step.
+   If `is_exact`, there is one block of whole numbers, and the output is int32. */
+typedef struct {
+  csm_packing packing;
+  ptrdiff_t depth, length, header, row_words;
+  int is_exact;
+} csm_blocks;
+
+typedef struct {
+  int (*has_dot_products)(void);
+  int pairs_pay; /* whether they are faster than floats */
+  void (*narrow_rows)(float *out, const float *in, ptrdiff_t in_stride, ptrdiff_t rows,
+                      const csm_blocks *);
+  /* One block, from `count` rows of a panel of floats. Gives whether they were all finite. */
+  int (*narrow_weights)(char *out, const float *panel, ptrdiff_t width, ptrdiff_t count,
+                        const csm_blocks *);
+  /* Over the whole depth, so with an epilogue. */
+  void (*multiply)(const csm_product *, const csm_blocks *);
+} csm_integer_kernels;
+
 typedef enum { CSM_WEIGHTED_SUM, CSM_AVERAGE, CSM_LARGEST } csm_window_kind;
 
 /* A run of output pixels whose windows all keep the same taps inside the image. */
@@ -98,6 +133,7 @@ typedef struct {
   /* out[r, :columns] = in[r, :columns], then zeros up to a whole number of vectors */
   void (*copy_padded)(float *out, const float *in, ptrdiff_t in_stride, ptrdiff_t rows,
                       ptrdiff_t columns);
+  const csm_integer_kernels *integers;
   const csm_named_map *maps; /* ends with a NULL name */
 } csm_microkernels;
 

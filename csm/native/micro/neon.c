@@ -6,6 +6,7 @@
 #define LANES 4
 #define PANEL_VECTORS 4
 #define VARIANT "neon"
+#define DOT_PRODUCTS "dots_neon.h"
 #include "vector.h"
 
 #include "lanewise.h"

@@ -4,6 +4,7 @@
 #define PANEL_VECTORS 2
 #endif
 #define VARIANT "portable"
+#define DOT_PRODUCTS "dots_portable.h"
 #include "vector.h"
 
 #include "lanewise.h"

@@ -10,6 +10,8 @@
 #include "window.h"
 #include "winograd.h"
 
+#include "integer.h"
+
 static const csm_microkernels MICROKERNELS = {
     .name = VARIANT,
     .lanes = LANES,
@@ -28,4 +30,5 @@ static const csm_microkernels MICROKERNELS = {
     .transpose = transpose,
     .copy_padded = copy_padded,
     .maps = MAPS,
+    .integers = &INTEGER_KERNELS,
 };

@@ -89,11 +89,11 @@ class Builder:
         source = self.reshape(self.dense(value), (outer, length, inner))
         return self.add(Reduce(self.label, [source], [output], function))
 
-    def matmul(self, left: Value, right: Value) -> Value:
+    def matmul(self, left: Value, right: Value, dtype: DType | None = None) -> Value:
         """[..., rows, depth] by [..., depth, columns]. The leading axes broadcast."""
         (rows, depth), columns = left.dims[-2:], right.dims[-1]
         batch = known(broadcast_shapes(left.dims[:-2], right.dims[:-2]))
-        output = self.buffer(left.dtype, (*batch, rows, columns))
+        output = self.buffer(dtype or left.dtype, (*batch, rows, columns))
         if right.size == depth * columns:
             rows, batch = left.size // depth, ()
             left, right = self.reshape(left, (rows, depth)), self.reshape(right, (depth, columns))

@@ -64,7 +64,13 @@ class Accumulation(Instruction):
 
     epilogue = tuple[str, ...]()
     clamp = -math.inf, math.inf
+    precision = "float32"  # to which it may narrow its float32 inputs
     is_removable = True
+
+    def like(self, other: Accumulation) -> Accumulation:
+        """Having taken the precision of the one that it stands for."""
+        self.precision = other.precision
+        return self
 
 
 class MatMul(Accumulation):
@@ -79,6 +85,10 @@ class Windowed(Accumulation):
 
 class Convolution(Windowed):
     """By filters of shape [*sizes, channels of a group, count], which may be a parameter's view."""
+
+
+class Narrow(Instruction):
+    """Each pixel of an image, as integers and their scales."""
 
 
 class Depthwise(Windowed):

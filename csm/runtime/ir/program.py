@@ -33,6 +33,7 @@ class Operation(Record):
     outputs: Sequence[int]
     dtypes: Sequence[DType]
     bodies: Sequence[Program] = ()
+    precision: str = "float32"  # to which a product or convolution may narrow its inputs
 
     def __init__(self, *fields: Any) -> None:
         super().__init__(*fields)
@@ -51,7 +52,11 @@ class Operation(Record):
     def signature(self) -> Hashable:
         """Equal for pure operations that do the same to their inputs."""
         try:
-            return (self.op, frozenset(self.attrs.items())) if self.op.is_pure else id(self)
+            return (
+                (self.op, self.precision, frozenset(self.attrs.items()))
+                if self.op.is_pure
+                else id(self)
+            )
         except TypeError:  # an attribute holds a tensor
             return id(self)
 

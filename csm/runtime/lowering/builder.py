@@ -27,6 +27,7 @@ class Settings(NamedTuple):
 
     optimize: bool
     target: Target
+    precision: str
     memory_limit: int
     folding: Context  # for kernels that run while planning
     weights: dict[Variable, Value]  # the model's, so that what derives from one is shared too

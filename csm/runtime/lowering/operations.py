@@ -10,6 +10,7 @@ from csm.ops.traits import Cost, Effect
 from csm.process.limits import poll
 from csm.runtime.analysis.effects import variable_behind
 from csm.runtime.ir.builder import NotNative
+from csm.runtime.ir.instructions import Convolution, MatMul
 from csm.runtime.ir.parameters import HALVES
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.values import Slot, Value, is_known, size_of
@@ -89,6 +90,10 @@ def _apply(rule: Rule, call: Call, computes: bool) -> list[Value]:
         raise Error(
             Code.INTERNAL, f"{call.builder.label}: lowering it failed: {cause!r}"
         ) from cause
+    if call.operation.precision != "float32":
+        for each in call.builder.instructions[mark:]:
+            if isinstance(each, MatMul | Convolution):
+                each.precision = call.operation.precision
     return outputs if isinstance(outputs, list) else [outputs]
 
 

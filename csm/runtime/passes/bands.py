@@ -12,6 +12,7 @@ from csm.runtime.ir.instructions import (
     Pooling,
 )
 from csm.runtime.ir.uses import Uses, is_all_of
+from csm.runtime.passes.kernels import uses_integers
 from csm.runtime.passes.kernels.products import is_packed
 from csm.runtime.passes.kernels.windows import suits_winograd
 from csm.runtime.passes.target import Target
@@ -65,7 +66,9 @@ def _is_layer(each: Instruction, target: Target) -> bool:
     if not is_packed(weights, target) or weights.size > _LARGEST_WEIGHTS:
         return False
     if isinstance(each, Convolution):
-        return source.dims[-1] == weights.dims[-2] and not suits_winograd(each, target)
+        return source.dims[-1] == weights.dims[-2] and not (
+            uses_integers(each, target) or suits_winograd(each, target)
+        )
     return isinstance(each, MatMul) and len(weights.dims) == 2
 
 

@@ -50,7 +50,7 @@ def _has_same_axes(outer: Value, inner: Value, count: int) -> bool:
 
 def _dilated(
     builder: Builder, first: SpaceToBatch, layer: Windowed, last: BatchToSpace
-) -> Windowed:
+) -> Instruction:
     builder.label, ones = first.label, (1,) * (len(layer.window.sizes) - len(first.block))
     image, output = [
         builder.reshape(builder.dense(x), (x.dims[0], *ones, *x.dims[1:]))
@@ -61,4 +61,6 @@ def _dilated(
     window = Geometry(
         sizes, strides, (*ones, *first.block), (*[0] * len(ones), *before), output.dims[1:-1]
     )
-    return replace(layer, inputs=[image, layer.inputs[1]], outputs=[output], window=window)
+    return replace(layer, inputs=[image, layer.inputs[1]], outputs=[output], window=window).like(
+        layer
+    )

@@ -28,7 +28,7 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
 def _absorb(into: Accumulation, follower: Map) -> bool:
     """Steps keep their order. Merged, as (x - m) * s into x * s - m * s, they could cancel."""
     (result,), function = into.outputs, follower.function
-    if len(follower.inputs) != 2 or result.dtype is DType.float64:
+    if len(follower.inputs) != 2 or result.dtype is not DType.float32:
         return False
     comes_first = follower.inputs[0].storage is result.storage
     seen, other = follower.inputs if comes_first else follower.inputs[::-1]

@@ -30,7 +30,8 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
             builder.instructions = []
             rows = builder.reshape(stack, (stack.dims[0], *product.inputs[0].dims))
             products = builder.matmul(builder.widen(rows), product.inputs[1])
-            replacements[top][:0] = builder.instructions
+            ahead = [x.like(product) if isinstance(x, MatMul) else x for x in builder.instructions]
+            replacements[top][:0] = ahead
             replacements[product] = [Gather(item.label, [products, position], product.outputs)]
             if uses.sole_reader(item) is product:
                 replacements[item] = []

@@ -19,4 +19,4 @@ def _as_product(layer: Convolution) -> Instruction:
         reshape(image, (image.size // channels, channels)),
         reshape(filters, (channels, count)),
     ]
-    return MatMul(layer.label, views, layer.outputs)
+    return MatMul(layer.label, views, layer.outputs).like(layer)

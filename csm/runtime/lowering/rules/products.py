@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from csm.dtypes import DType
 from csm.ops.math.matmul import parse_equation
 from csm.runtime.ir.builder import Builder, require
 from csm.runtime.ir.parameters import HALVES, Ints
@@ -13,17 +14,25 @@ Axes = list[int]
 
 @lowers("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def _matmul(call: Call) -> Value:
-    require(
-        call.operation.dtypes[0] is call.builder.real, "its result is not a float like its inputs"
-    )
-    stored = [call.attrs.get(name) for name in ("Tout", "Ta", "Tb")]
-    require(stored[0] not in HALVES or len(set(stored)) == 1, "it first rounds its inputs")
     flags = ("transpose_a", "transpose_b") if call.name == "MatMul" else ("adj_x", "adj_y")
     left, right = [
-        _swap_last(x) if call.attrs[flag] else x
-        for x, flag in zip(call.floats(2), flags, strict=True)
+        _swap_last(x) if call.attrs[flag] else x for x, flag in zip(call.inputs, flags, strict=True)
     ]
+    dtypes = left.dtype, right.dtype, call.operation.dtypes[0]
+    if dtypes == (DType.int8, DType.int8, DType.int32):
+        return _of_bytes(call.builder, left, right)
+    call.floats(2)
+    require(dtypes[2] is call.builder.real, "its result is not a float like its inputs")
+    stored = [call.attrs.get(name) for name in ("Tout", "Ta", "Tb")]
+    require(stored[0] not in HALVES or len(set(stored)) == 1, "it first rounds its inputs")
     return call.builder.matmul(left, right)
+
+
+def _of_bytes(builder: Builder, left: Value, right: Value) -> Value:
+    """The kernel for integers reads its rows as floats, which hold these exactly."""
+    is_matrix = right.size == size_of(right.dims[-2:])
+    require(right.is_invariant and is_matrix, "its right operand is not one matrix of weights")
+    return builder.matmul(builder.map("to_float32", left, dtype=DType.float32), right, DType.int32)
 
 
 @lowers("Einsum")

@@ -1,28 +1,53 @@
-"""The last pass: give each instruction the kernel, and the layout of weights, that suit it."""
+"""The last pass: give each instruction the kernel, and the layout of weights, that suit it.
 
+The kernels for images and for integers are imported only when a model needs them.
+"""
+
+from csm.dtypes import DType
 from csm.runtime.ir import instructions as ir
 from csm.runtime.passes.kernels import elements, products
 from csm.runtime.passes.target import Target
 
 
 def run(instructions: list[ir.Instruction], target: Target) -> list[ir.Instruction]:
-    return [_choose(each, target) for each in instructions]
+    return [chosen for each in instructions for chosen in _choose(each, target)]
 
 
-def _choose(each: ir.Instruction, target: Target) -> ir.Instruction:
+def _choose(each: ir.Instruction, target: Target) -> list[ir.Instruction]:
     match each:
         case ir.Chain():
-            return elements.chain(each, target)
-        case ir.MatMul():
-            return products.matmul(each, target)
+            return [elements.chain(each, target)]
+        case ir.Accumulation():
+            return [*_accumulate(each, target)]
         case ir.Reduce():
-            return elements.reduce(each, target)
+            return [elements.reduce(each, target)]
         case ir.Gather() | ir.GatherReduce():
-            return elements.gather(each, target)
+            return [elements.gather(each, target)]
         case ir.PutRow():
-            return elements.put_row(each)
-        case ir.Windowed() | ir.Bands():
-            from csm.runtime.passes.kernels import windows  # which only models of images need
+            return [elements.put_row(each)]
+        case ir.Bands():
+            from csm.runtime.passes.kernels import windows
 
-            return windows.choose(each, target)
-    return each
+            layers = [launch for layer in each.layers for launch in _accumulate(layer, target)]
+            return [windows.in_bands(each, layers, target)]
+    return [each]
+
+
+def _accumulate(each: ir.Accumulation, target: Target) -> list[ir.Launch]:
+    if uses_integers(each, target):
+        from csm.runtime.passes.kernels import integers
+
+        return integers.choose(each, target)
+    if not isinstance(each, ir.Windowed):
+        return [products.matmul(each, target)]
+    from csm.runtime.passes.kernels import windows
+
+    return [windows.choose(each, target)]
+
+
+def uses_integers(each: ir.Accumulation, target: Target) -> bool:
+    if each.precision == "float32":
+        return each.outputs[0].dtype is DType.int32
+    from csm.runtime.passes.kernels import integers
+
+    return integers.suits(each, target)

@@ -12,7 +12,7 @@ from csm.runtime.ir import instructions as ir
 from csm.runtime.ir.parameters import Parameter, contiguous
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
-from csm.runtime.passes.kernels.products import as_stored, is_packed, matmul, packed
+from csm.runtime.passes.kernels.products import as_stored, is_packed, packed
 from csm.runtime.passes.target import Target
 
 # Winograd's transforms cost too much for fewer channels.
@@ -29,24 +29,26 @@ class WinogradFilter(NamedTuple):
         return transform_filter(contiguous(inputs[0].peek(context)), context.pool)
 
 
-def suits_winograd(source: ir.Convolution, target: Target) -> bool:
+def suits_winograd(source: ir.Convolution, target: Target, images: int | None = None) -> bool:
+    """As if its batch had that many images."""
     image, filters = source.inputs[:2]
     if source.window[:3] != ((3, 3), (1, 1), (1, 1)) or not is_packed(filters, target):
         return False
     if as_stored(filters).dtype is not DType.float32:  # halves are to stay small
         return False
     batch, height, width, count = source.outputs[0].dims
+    batch = images or batch
     tiles, channels = batch * -(-height // 2) * -(-width // 2), image.dims[-1]
     is_deep = channels == filters.dims[-2] and min(channels, count) >= _FEWEST_CHANNELS
     return is_deep and _FEWEST_TILES <= tiles <= 1.5 / 4 * batch * height * width
 
 
-def choose(source: ir.Accumulation | ir.Bands, target: Target) -> ir.Launch:
-    if isinstance(source, ir.Convolution):
-        return _convolution(source, target)
-    if isinstance(source, ir.Windowed):
-        return _sliding(source, target)
-    return _in_bands(source, target) if isinstance(source, ir.Bands) else matmul(source, target)
+def choose(source: ir.Windowed, target: Target) -> ir.Launch:
+    return (
+        _convolution(source, target)
+        if isinstance(source, ir.Convolution)
+        else _sliding(source, target)
+    )
 
 
 def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
@@ -81,8 +83,7 @@ def _sliding(source: ir.Windowed, target: Target) -> ir.Launch:
     return ir.Launch(source.label, [image, weights, *extras], source.outputs, kernel, source)
 
 
-def _in_bands(bands: ir.Bands, target: Target) -> ir.Launch:
-    layers = [choose(each, target) for each in bands.layers]
+def in_bands(bands: ir.Bands, layers: list[ir.Launch], target: Target) -> ir.Launch:
     (batch, height, width, _), threads = bands.outputs[0].dims, target.threads
     share = batch * height // (-(-_PIXELS_PER_TASK // width) * threads)
     tasks = threads * min(max(share, 1), 32) if threads > 1 else 1
@@ -90,5 +91,6 @@ def _in_bands(bands: ir.Bands, target: Target) -> ir.Launch:
     shaped = [(layer.kernel, layer.outputs[0].dims) for layer in layers]
     kernel = Bands(layers=shaped, tasks=max(tasks, min(needed, batch * height)))
     inner = {layer.outputs[0].storage for layer in layers}
-    inputs = [bands.inputs[0] if x.storage in inner else x for each in layers for x in each.inputs]
+    fives = [x for layer in layers for x in (layer.inputs * 2)[:5]]
+    inputs = [bands.inputs[0] if x.storage in inner else x for x in fives]
     return ir.Launch(bands.label, inputs, bands.outputs, kernel, bands)

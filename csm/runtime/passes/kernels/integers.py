@@ -1,0 +1,133 @@
+"""The kernels that multiply in int16 or int8, and the layers that are worth them.
+
+The choice never depends on the number of rows, so that a row's answer is the same in any batch.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from csm.dtypes import Array, DType
+from csm.native.core.isa import HAS_DOT_PRODUCTS
+from csm.native.kernels.convolution import Convolution
+from csm.native.kernels.integer_product import IntegerConvolution, IntegerProduct
+from csm.native.kernels.narrowing import IntegerLayout, Narrowing, pays
+from csm.native.kernels.product import Product
+from csm.ops.context import Context
+from csm.runtime.ir import instructions as ir
+from csm.runtime.ir.builder import Builder
+from csm.runtime.ir.parameters import Parameter, View
+from csm.runtime.ir.values import Value
+from csm.runtime.passes.kernels.epilogues import epilogue_of
+from csm.runtime.passes.kernels.products import as_stored
+from csm.runtime.passes.kernels.windows import suits_winograd
+from csm.runtime.passes.target import Target
+
+# A shallower block spends its time being scaled, and so does a row that meets fewer weights.
+_FEWEST_CHANNELS = 48
+_FEWEST_USES = 48
+
+
+class IntegerPanels(NamedTuple):
+    """The recipe for a matrix of weights that has `taps` equal parts."""
+
+    matrix: View
+    precision: str
+    taps: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.precision.capitalize()}Panels"
+
+    @property
+    def layout(self) -> IntegerLayout:
+        rows, columns = self.matrix.shape
+        return IntegerLayout(self.precision, self.taps, rows // self.taps, columns)
+
+    def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
+        matrix = self.matrix.of(inputs[0].peek(context))
+        return self.layout.narrowed(matrix.astype(np.float32, copy=False), context.pool)
+
+
+def suits(source: ir.Accumulation, target: Target) -> bool:
+    left, weights = source.inputs[:2]
+    if source.outputs[0].dtype is DType.int32:
+        return True
+    *taps, channels, columns = weights.dims
+    is_plain = left.dims[-1] == channels and (isinstance(source, ir.Convolution) or not taps)
+    is_large = channels >= _FEWEST_CHANNELS and math.prod(taps) * columns >= _FEWEST_USES
+    is_weight = weights.is_invariant and as_stored(weights).dtype is DType.float32
+    return (
+        is_plain
+        and is_large
+        and is_weight
+        and pays(source.precision)
+        and not _is_tiled(source, target)
+    )
+
+
+def _is_tiled(source: ir.Accumulation, target: Target) -> bool:
+    """Without a CPU's dot products, Winograd's method in floats is faster."""
+    if HAS_DOT_PRODUCTS or not isinstance(source, ir.Convolution):
+        return False
+    return suits_winograd(source, target, images=1)
+
+
+def choose(source: ir.Accumulation, target: Target) -> list[ir.Launch]:
+    return (
+        _convolution(source, target)
+        if isinstance(source, ir.Convolution)
+        else [_matmul(source, target)]
+    )
+
+
+def _matmul(source: ir.Accumulation, target: Target) -> ir.Launch:
+    (left, right), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
+    floats = Product(
+        rows=left.dims[0],
+        depth=left.dims[1],
+        columns=right.dims[1],
+        left_stride=left.strides[0],
+        right_strides=(right.strides[0], right.strides[1]),
+        batch=[],
+        epilogue=epilogue,
+        threads=1,
+    )
+    layout, panels = _panels(source, right, taps=1)
+    kernel = IntegerProduct(floats, layout, epilogue, target.threads)
+    return ir.Launch(source.label, [left, panels, *extras, right], source.outputs, kernel, source)
+
+
+def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
+    (image, filters), (epilogue, extras), builder = (
+        source.inputs[:2],
+        epilogue_of(source),
+        Builder(),
+    )
+    *sizes, channels, count = filters.dims
+    matrix = builder.reshape(filters, (filters.size // count, count))
+    layout, panels = _panels(source, matrix, math.prod(sizes))
+    rows = builder.buffer(DType.uint32, (*image.dims[:-1], layout.row_words))
+    floats, windows = [
+        Convolution(x.dims, source.window, count, epilogue, threads=1, groups=1, packed=False)
+        for x in (image, rows)
+    ]
+    narrowing = Narrowing(layout, image.size // channels, target.threads)
+    kernel = IntegerConvolution(floats, windows, layout, epilogue, target.threads)
+    plain = Value(filters.dtype, None, filters.as_parameter()) if not filters.is_dense else filters
+    return [
+        ir.Launch(
+            source.label, [image], [rows], narrowing, ir.Narrow(source.label, [image], [rows])
+        ),
+        ir.Launch(
+            source.label, [rows, panels, *extras, plain, image], source.outputs, kernel, source
+        ),
+    ]
+
+
+def _panels(source: ir.Accumulation, matrix: Value, taps: int) -> tuple[IntegerLayout, Value]:
+    assert isinstance(matrix.storage, Parameter)
+    precision = "exact" if source.outputs[0].dtype is DType.int32 else source.precision
+    recipe = IntegerPanels(View(matrix.dims, matrix.strides, matrix.offset), precision, taps)
+    return recipe.layout, Value(DType.uint8, None, matrix.storage.derive(recipe))
