@@ -79,4 +79,4 @@ def test_model(build, policy, error, rng, tmp_path):
     ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
     assert np.linalg.norm(ours - theirs) < error * np.linalg.norm(theirs)
     steps = summarize([trace(run.routine.get(), [x])])
-    assert not [step.label for step in steps if step.reason and "MatMulV3" not in step.label]
+    assert not [step.label for step in steps if step.reason]
