@@ -24,7 +24,7 @@ python=$(readlink "$root/usr/bin/python3")
 [ -d "$root/site" ] || "$host" -m pip install -q --target "$root/site" --only-binary :all: \
   --python-version "${python#python}" --platform manylinux_2_28_aarch64 \
   --platform manylinux_2_27_aarch64 --platform manylinux2014_aarch64 \
-  numpy protobuf ml_dtypes cramjam google-re2 imagecodecs pillow simplejpeg pytest hypothesis
+  numpy protobuf ml_dtypes cramjam google-re2 threadpoolctl imagecodecs pillow simplejpeg pytest hypothesis
 
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
   CFLAGS="-fwrapv -DNDEBUG -I$root/usr/include/$python -idirafter $root/usr/include" \

@@ -87,15 +87,14 @@ INLINE void multiply_packed(csm_product job, const csm_blocks blocks, csm_packin
   }
 }
 
-#define DEFINE_FORMAT(packing)                                                                  \
-  static __attribute__((noinline)) void multiply_##packing(const csm_product *job,             \
-                                                          const csm_blocks *blocks) {         \
-    multiply_packed(*job, *blocks, packing);                                                 \
+#define DEFINE_MULTIPLY(packing)                                                                      \
+  static __attribute__((noinline)) void multiply_##packing(const csm_product *job, const csm_blocks *blocks) { \
+    multiply_packed(*job, *blocks, packing);                                                          \
   }
-DEFINE_FORMAT(CSM_PAIRS)
-DEFINE_FORMAT(CSM_FUSED_PAIRS)
-DEFINE_FORMAT(CSM_NARROW_PAIRS)
-DEFINE_FORMAT(CSM_QUADS)
+DEFINE_MULTIPLY(CSM_PAIRS)
+DEFINE_MULTIPLY(CSM_FUSED_PAIRS)
+DEFINE_MULTIPLY(CSM_NARROW_PAIRS)
+DEFINE_MULTIPLY(CSM_QUADS)
 
 static void multiply_integers(const csm_product *job, const csm_blocks *blocks) {
   switch (blocks->packing) {
