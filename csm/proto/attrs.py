@@ -14,6 +14,8 @@ from csm.proto.tensors import decode_shape, decode_tensor
 
 Attrs: TypeAlias = dict[str, Any]
 
+# TensorFlow's quantizer leaves it on nodes of any op.
+_QUANTIZER_NOTE = "attr_map"
 _DECODERS: dict[str, Callable[[Any], Any]] = {
     "s": lambda data: data.decode(errors="surrogateescape"),
     "i": int,
@@ -45,5 +47,6 @@ def decode_attr(proto: Message) -> Any:
 
 
 def decode_attrs(protos: Message) -> Attrs:
-    """A node's attributes, without the hints whose names start with an underscore."""
-    return {name: decode_attr(protos[name]) for name in protos if not name.startswith("_")}
+    """A node's attributes, without hints: their names start with an underscore, but for one."""
+    names = [name for name in protos if not name.startswith("_") and name != _QUANTIZER_NOTE]
+    return {name: decode_attr(protos[name]) for name in names}
