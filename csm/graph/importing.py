@@ -53,6 +53,8 @@ class Library:
     def __init__(self, library: Message) -> None:
         self.definitions = {function.signature.name: function for function in library.function}
         self._graphs: dict[str, Graph] = {}
+        # By the id of a node's proto: that proto, and the function that its module has become.
+        self.modules: dict[int, tuple[Message, str]] = {}
         self._first_outputs: set[tuple[str, str]] = set()  # as ops spell them: "AddV2", "z:0"
 
     def add(self, name: str, graph: Graph) -> None:

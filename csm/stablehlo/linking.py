@@ -79,7 +79,7 @@ class Linker:
         node = graph.nodes[number]
         try:
             if node.op == "XlaCallModule":
-                call = Node(node.name, "StatefulPartitionedCall", {"f": self._translated(node)})
+                call = Node(node.name, "StatefulPartitionedCall", {"f": self._function_of(node)})
                 graph.replace(number, call)
                 return True
             names = {x: name for x in _FUNCTION_ATTRS if type(name := node.attrs.get(x)) is str}
@@ -90,6 +90,15 @@ class Linker:
         except Exception as cause:
             raise from_exception(cause).within(label(graph, number)) from None
         return False
+
+    def _function_of(self, node: Node) -> str:
+        """All that reach a node share one translation, and so its constants."""
+        modules, proto = self._library.modules, node.proto
+        if proto is None:
+            return self._translated(node)
+        if id(proto) not in modules:
+            modules[id(proto)] = proto, self._translated(node)
+        return modules[id(proto)][1]
 
     def _translated(self, node: Node) -> str:
         data, attrs = _module_and_attrs(node)

@@ -7,6 +7,7 @@ import pytest
 import csm
 from csm.graph.importing import Library, import_graph
 from csm.saved_model.survey import Survey
+from csm.stablehlo import linking
 from csm.stablehlo.bytecode.reader import read_module
 from tests.graph.building import INT
 from tests.stablehlo.calling import CALLS, X, bytecode, calling, run
@@ -106,6 +107,15 @@ def test_a_module_is_not_read_until_it_is_needed():
     assert model.run(["x0"], {"x0": np.float32([1])}) == [1]
     with pytest.raises(csm.Error, match=r"DATA_LOSS.*'call'"):
         model.run(["call"], {"x0": np.float32([1])})
+
+
+def test_a_module_is_translated_once(monkeypatch):
+    read = []
+    monkeypatch.setattr(linking, "read_module", lambda data: read.append(1) or read_module(data))
+    model, feeds = csm.load_graph(calling("quantized")), {"x0": X}
+    first, last = [model.run([f"call:{port}"], feeds)[0] for port in (0, 2)]
+    assert_close([first.T], [last])
+    assert read == [1]
 
 
 def test_other_models_import_none_of_this():
