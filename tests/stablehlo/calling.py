@@ -16,6 +16,7 @@ CALLS = {
     "rare": ([X, np.int32([[4, 6, 8], [-1, 1, 3]])], (*[FLOAT] * 6, *[INT] * 3, FLOAT, FLOAT, INT)),
     "general": ([np.float32([4, 1, 7, 2, 5]), np.int32([2, 9, 2])], (FLOAT,) * 4),
     "mapping": ([np.int32([3, 0, -1, -1, 1, 7]), np.int32([21, -2, -3, -2, -5, 0])], (INT,) * 4),
+    "early_lapack": ([np.float32([[4, 0], [2, 7]])], (FLOAT,) * 3),
     "quantized": ([X], (FLOAT,) * 3),
     "lacking": ([np.float32([1, 2])], (FLOAT,) * 3),
 }

@@ -50,6 +50,11 @@ def test_general_ops():
     assert_close(run("general"), expected)
 
 
+def test_early_calls_of_lapack():
+    factor, symmetric, general = run("early_lapack")
+    assert_close([factor, symmetric, np.sort(general)], [[[2, 0], [1, 6**0.5]], [3, 8], [4, 7]])
+
+
 def test_quantised_types():
     doubled = [[1, -2, 3], [3, 0, 2]]  # it saturates at 3
     weights = np.float32([[1, -2], [0, 4], [3, 1]]) * [0.5, 0.25]

@@ -5,6 +5,7 @@ from functools import partial
 
 from csm.errors import invalid, unimplemented
 from csm.stablehlo.building import Tensor, constant
+from csm.stablehlo.bytecode.tables import TensorType
 from csm.stablehlo.translation import Call, Rule, Value, leaves
 
 _NAME = re.compile(r"(?:lapack|blas)_[sdcz]([a-z0-9]+?)(_ffi)?")
@@ -19,6 +20,7 @@ _LEADING_SCALARS = {
     "orgqr": 5,
     "syevd": 3,
     "gesdd": 6,
+    "geev": 4,
     "trsm": 7,
 }
 # XLA's own, which a module for another platform has.
@@ -50,16 +52,24 @@ def _with_attributes(routine: str, call: Call, *operands: Tensor) -> Value:
 
 
 def _with_scalars(routine: str, call: Call, *operands: Tensor) -> Value:
-    def letter(place: int, letters: str) -> str:
+    def scalar(place: int) -> int:
         if (value := operands[place].value) is None:
             raise invalid(f"operand {place} must be a constant")
-        return letters[int(value.item())]
+        return int(value.item())
+
+    def letter(place: int, letters: str) -> str:
+        return letters[scalar(place)]
 
     options, matrices = {}, operands[_LEADING_SCALARS[routine] :]
     if routine in ("potrf", "syevd"):
         options = {"uplo": letter(0, "UL")}
     elif routine == "gesdd":
         options = {"mode": letter(1, "N" + letter(0, "SA"))}
+    elif routine == "geev":  # its workspaces come first
+        kinds, count = leaves(call.types), 2 if matrices[0].dtype.numpy.kind == "c" else 3
+        options = {"mode": chr(scalar(2))}
+        results = _routine(routine, options, call, *matrices, skipping=count)
+        return [_workspace(call, kind) for kind in kinds[:count]] + results
     elif routine == "trsm":
         options = {"side": letter(0, "RL"), "uplo": letter(1, "UL")}
         options |= {"trans_x": letter(2, "NTC"), "diag": letter(3, "NU")}
@@ -67,8 +77,15 @@ def _with_scalars(routine: str, call: Call, *operands: Tensor) -> Value:
     return _routine(routine, options, call, *matrices)
 
 
-def _routine(routine: str, options: dict[str, str], call: Call, *operands: Tensor) -> Value:
-    build, kinds = call.build, leaves(call.types)
+def _workspace(call: Call, kind: TensorType) -> Tensor:
+    sizes = [size or 0 for size in kind.shape or ()]
+    return call.build("BroadcastTo", constant(0, kind.dtype), sizes)
+
+
+def _routine(
+    routine: str, options: dict[str, str], call: Call, *operands: Tensor, skipping: int = 0
+) -> Value:
+    build, kinds = call.build, leaves(call.types)[skipping:]
     if routine == "trsm":
         a, b, *factor = operands
         return build(
@@ -96,6 +113,6 @@ def _routine(routine: str, options: dict[str, str], call: Call, *operands: Tenso
     return [
         build("EnsureShape", results[place], shape=kind.shape)
         if place < count and place not in unused
-        else build("BroadcastTo", constant(0, kind.dtype), [size or 0 for size in kind.shape])
+        else _workspace(call, kind)
         for place, kind in enumerate(kinds)
     ]
