@@ -95,7 +95,7 @@ def pooled_shape(shape: Shape, ksize: Ints, sliding: Sliding) -> Sizes:
     return sliding.output_shape(shape, spatial_items("ksize", ksize, sliding.data_format), channels)
 
 
-def _pool(image: Array, window: Window, combine: np.ufunc, initial: Any) -> Array:
+def reduce_windows(image: Array, window: Window, combine: np.ufunc, initial: Any) -> Array:
     """Reduce each window of a channels-last image, leaving the padding out."""
     for axis, (size, stride, _, before, _, count) in enumerate(zip(*window, strict=True)):
         extent, leading = image.shape[axis + 1], (slice(None),) * (axis + 1)
@@ -134,7 +134,7 @@ def max_pool(x: Array, ksize: Ints, sliding: Sliding) -> Array:
         pooled = image.reshape(*image.shape[:-1], image.shape[-1] // run, run).max(-1)
     else:
         window = pooling_window(x.shape, ksize, sliding)
-        pooled = _pool(
+        pooled = reduce_windows(
             widened(centered(image, window, sliding)), window, np.fmax, finite_range(x.dtype)[0]
         )
     return from_channels_last(pooled.astype(x.dtype, copy=False), sliding.data_format)
@@ -143,7 +143,7 @@ def max_pool(x: Array, ksize: Ints, sliding: Sliding) -> Array:
 def average_pool(x: Array, ksize: Ints, sliding: Sliding) -> Array:
     window = pooling_window(x.shape, ksize, sliding)
     image = widened(centered(to_channels_last(x, sliding.data_format), window, sliding))
-    pooled = _pool(image, window, np.add, 0)
+    pooled = reduce_windows(image, window, np.add, 0)
     pooled /= window_areas(window, image.shape[1:-1])
     return from_channels_last(pooled.astype(x.dtype, copy=False), sliding.data_format)
 

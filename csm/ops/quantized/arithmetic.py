@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from csm.dtypes import Array, DType, format_shape
+from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import invalid
+from csm.ops.facts import Fact, broadcast_shapes
 from csm.ops.nn.windows import Ints, Sliding, check_window
-from csm.ops.operands import require_min_rank, sizes_of
+from csm.ops.operands import require_min_rank, sizes_of, with_rank
 from csm.ops.quantized import exact
 from csm.ops.quantized.ranges import Range
 from csm.ops.quantized.requantization import Ranged, shaped_like_first
@@ -23,9 +24,29 @@ def _ranges(x: Array, y: Array, ends: tuple[Array, ...]) -> tuple[Range, Range]:
     return Range.of(x, *ends[:2]).require_width(), Range.of(y, *ends[2:]).require_width()
 
 
+def _product_shapes(
+    a: Fact, b: Fact, *_: Fact, transpose_a: bool, transpose_b: bool
+) -> list[Shape]:
+    rows, columns = (
+        with_rank(a.shape, 2, "a")[transpose_a],
+        with_rank(b.shape, 2, "b")[not transpose_b],
+    )
+    return [(rows, columns), (), ()]
+
+
+def _convolved_shapes(x: Fact, filters: Fact, *_: Fact, strides: Ints, padding: str) -> list[Shape]:
+    *sizes, _depth, count = with_rank(filters.shape, 4, "filter")
+    return [Sliding(strides, padding, "NHWC").output_shape(x.shape, tuple(sizes), count), (), ()]
+
+
+def _broadcast_shapes(x: Fact, y: Fact, *_: Fact) -> list[Shape]:
+    return [broadcast_shapes(x.shape, y.shape), (), ()]
+
+
 @blas_op(
     "QuantizedMatMul(a: T1, b: T2, min_a: float32, max_a: float32, min_b: float32, max_b: float32)"
     " -> out: Toutput=qint32, min_out: float32, max_out: float32",
+    shape=_product_shapes,
     dtypes=_BINARY,
     ignores={"Tactivation": DType.quint8},
 )
@@ -44,6 +65,7 @@ def matmul(
     " min_filter: float32, max_filter: float32)"
     " -> output: out_type=qint32, min_output: float32, max_output: float32",
     dtypes={"Tinput": _BYTES, "Tfilter": _BYTES, "out_type": _WORDS},
+    shape=_convolved_shapes,
     check=check_window,
 )
 def convolve(
@@ -70,13 +92,13 @@ def convolve(
     return of_x.times(of_filters).with_levels(sums)
 
 
-@op(f"QuantizedMul{_X_AND_Y}", dtypes=_BINARY)
+@op(f"QuantizedMul{_X_AND_Y}", shape=_broadcast_shapes, dtypes=_BINARY)
 def multiply(x: Array, y: Array, *ends: Array) -> Ranged:
     of_x, of_y = _ranges(x, y, ends)
     return of_x.times(of_y).with_levels(exact.centred(x, of_x.zero) * exact.centred(y, of_y.zero))
 
 
-@op(f"QuantizedAdd{_X_AND_Y}", dtypes=_BINARY)
+@op(f"QuantizedAdd{_X_AND_Y}", shape=_broadcast_shapes, dtypes=_BINARY)
 def add(x: Array, y: Array, *ends: Array) -> Ranged:
     of_x, of_y = _ranges(x, y, ends)
     total = Range.around_zero(max(of_x.reach, of_y.reach) * (1 << 14))

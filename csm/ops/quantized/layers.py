@@ -7,8 +7,8 @@ import numpy as np
 from csm.dtypes import Array, DType
 from csm.errors import invalid
 from csm.ops.context import Context
-from csm.ops.nn.pooling import max_pool, pooling_window
-from csm.ops.nn.windows import Ints, Sliding, check_window, patches
+from csm.ops.nn.pooling import max_pool, pooling_window, reduce_windows
+from csm.ops.nn.windows import Ints, Sliding, check_window
 from csm.ops.operands import sizes_of
 from csm.ops.quantized.exact import as_read
 from csm.ops.quantized.ranges import Range, truncated_quotient
@@ -38,8 +38,8 @@ _rectifier("QuantizedRelu6", 6)
 
 def _average_pool(x: Array, ksize: Ints, sliding: Sliding) -> Array:
     window = pooling_window(x.shape, ksize, sliding)
-    sums = patches(x, window).sum((3, 4), np.int32)
-    counts = patches(np.ones((1, *x.shape[1:3], 1), np.int8), window).sum((3, 4), np.int32)
+    sums = reduce_windows(x.astype(np.int32), window, np.add, 0)
+    counts = reduce_windows(np.ones((1, *x.shape[1:3], 1), np.int32), window, np.add, 0)
     return truncated_quotient(sums, counts).astype(x.dtype)
 
 

@@ -29,13 +29,18 @@ _ONE_DTYPE = NUMBER + "b"
 _TWO_DTYPES: dict[str, Any] = dict.fromkeys(("LhsT", "RhsT", "preferred_element_type"), _ONE_DTYPE)
 
 
+def _largest_magnitude(x: Array) -> int:
+    return 256 if x.itemsize == 1 else max(-int(x.min(initial=0)), int(x.max(initial=0)))
+
+
 def _working_dtype(lhs: Array, rhs: Array, result: np.dtype[Any]) -> np.dtype[Any]:
     dtypes = lhs.dtype, rhs.dtype, result
     if all(dtype.kind == "b" for dtype in dtypes):
         return result
     if all(is_integer(dtype) or dtype.kind == "b" for dtype in dtypes):
-        # Only floats have a BLAS, and float64 holds any sum of products of bytes exactly.
-        return np.dtype(np.float64 if lhs.itemsize == rhs.itemsize == 1 else np.int64)
+        # Only floats have a BLAS, and float64 holds any sum of products of small numbers exactly.
+        most = _largest_magnitude(lhs) * _largest_magnitude(rhs) * rhs.size
+        return np.dtype(np.float64 if most < 1 << 53 else np.int64)
     return np.result_type(np.float32, *[x for x in dtypes if x.kind in "fc" and x.itemsize > 2])
 
 

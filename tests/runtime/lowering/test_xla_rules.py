@@ -60,7 +60,7 @@ def test_convolution(draws, form):
     check(lambda g, x, w: g.XlaConvV2(x, w, *geometry, **attrs), x, w)
     x, w = [np.int8(np.clip(y * 60, -128, 127)) for y in (x, w)]
     attrs["preferred_element_type"] = DType.int32
-    check(lambda g, x: g.XlaConvV2(x, g.weight(w), *geometry, **attrs), x, all_native=False)
+    check(lambda g, x: g.XlaConvV2(x, g.weight(w), *geometry, **attrs), x, all_native=groups == 1)
 
 
 @pytest.mark.parametrize("dtype", [DType.float16, DType.bfloat16, DType.float64], ids=str)
@@ -201,3 +201,12 @@ def test_a_scan_updates_its_state_in_place():
     copies = [line for line in plan if "float32[2, 300, 8] = Chain" in line]
     assert len(copies) == 1  # of the first state, before the loop
     assert model.kernels(*state).count("PutRow") == 4 * 2 * 2
+
+
+@pytest.mark.parametrize("most", [1 << 7, 1 << 22, 1 << 31])
+def test_products_of_wide_integers_are_exact(most):
+    x, y = np.random.default_rng(0).integers(-most, most, (2, 9, 9))
+    attrs = PRODUCT | {"preferred_element_type": DType.int64}
+    attrs["dimension_numbers"] = DotDimensions((1,), (0,), (), ())
+    (product,) = Compiled(lambda g, x, y: g.XlaDotV2(x, y, **attrs), [x, y])(x, y)
+    np.testing.assert_array_equal(product, x @ y)
