@@ -13,16 +13,11 @@ from csm import c_api as tf
 from csm.model_files.reading import read_saved_model
 from csm.native.kernels.narrowing import pays
 from csm.proto import messages
-from csm.proto.attr_encoding import encode_attr
+from tests.graph.building import node
 from tests.saved_model.helpers import refused
 
 ROWS, WEIGHTS = np.random.default_rng(0).standard_normal((2, 64, 64), np.float32) / 8
 FLOAT = csm.DType.float32
-
-
-def node(name, op, *inputs, **attrs):
-    encoded = {key: encode_attr(key, value) for key, value in attrs.items()}
-    return messages.NodeDef(name=name, op=op, input=inputs, attr=encoded)
 
 
 @pytest.fixture
