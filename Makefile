@@ -3,6 +3,7 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
 VENV ?= .venv
 ORACLE ?= .venv-oracle
+COMPANIONS ?= .venv-companions
 PEERS ?= .venv-peers
 BASE ?= HEAD~1
 BIN := $(VENV)/bin
@@ -33,8 +34,10 @@ lint: build
 		--ignore-missing-stub --ignore-disjoint-bases $(COMPILED_MODULES)
 
 # TensorFlow gets an environment of its own, so that nothing else can come to depend on it.
-test-oracle: build $(ORACLE)/.ready
+# Its companion libraries get another, because ydf-tf is built for an earlier release.
+test-oracle: build $(ORACLE)/.ready $(COMPANIONS)/.ready
 	$(ORACLE)/bin/python -m pytest -q tests/oracle
+	$(COMPANIONS)/bin/python -m pytest -q tests/oracle/companions
 
 # Other builds are made in copies of the tree, so that the working build stays as it is.
 COPY_TO = mkdir -p $(1) && git ls-files -co --exclude-standard | tar -cT - --ignore-failed-read | tar -xC $(1)
@@ -88,7 +91,7 @@ bench-compare: $(BIN)/asv asv_bench/models/.exported
 	cd asv_bench && ../$(BIN)/asv continuous --factor 1.2 --interleave-rounds $(OPTIONS) $(BASE) HEAD
 
 clean:
-	rm -rf build $(VENV) $(ORACLE) $(PEERS) asv_bench/models csm.egg-info csm/lib csm/include csm/proto/schema.bin
+	rm -rf build $(VENV) $(ORACLE) $(COMPANIONS) $(PEERS) asv_bench/models csm.egg-info csm/lib csm/include csm/proto/schema.bin
 	find csm -name '*.so' -delete
 
 $(BIN)/python:
@@ -106,6 +109,13 @@ $(ORACLE)/.ready: tests/oracle/requirements.txt
 	$(PYTHON) -m venv $(ORACLE)
 	$(ORACLE)/bin/pip install -q -r $<
 	$(ORACLE)/bin/pip install -q --no-deps 'tf_keras==2.22.*'
+	touch $@
+
+# With their dependencies, these would bring the far larger `tensorflow` beside `tensorflow-cpu`.
+$(COMPANIONS)/.ready: tests/oracle/companions/requirements.txt
+	$(PYTHON) -m venv $(COMPANIONS)
+	$(COMPANIONS)/bin/pip install -q --no-compile -r $<
+	$(COMPANIONS)/bin/pip install -q --no-compile --no-deps keras-hub 'tensorflow-text==2.21.*' 'ydf-tf==2.21.*'
 	touch $@
 
 $(BIN)/asv: | build

@@ -82,7 +82,8 @@ class Lockstep:
     An op that the planner can lower is compared through the planner too.
     """
 
-    def __init__(self, folder):
+    def __init__(self, folder, raw_ops=tf.raw_ops):
+        self.raw_ops = raw_ops
         self.context = Context(folder)
         self.rng = np.random.default_rng(0)
 
@@ -113,7 +114,7 @@ class Lockstep:
     def _theirs(self, op, arguments):
         converted = {name: to_tensorflow(value) for name, value in arguments.items()}
         try:
-            outputs = getattr(tf.raw_ops, op.name)(**converted)
+            outputs = getattr(self.raw_ops, op.name)(**converted)
         except tf.errors.OpError as error:
             return error
         return [] if outputs is None else tf.nest.flatten(outputs)
