@@ -9,13 +9,14 @@ cdef class Attempt:
     """Called as a bound kernel is. `bind` makes that kernel, which most nodes never need."""
 
     cdef object shortcut, bind, kernel
+    cdef bint shares
 
-    def __init__(self, shortcut, bind):
-        self.shortcut, self.bind = shortcut, bind
+    def __init__(self, shortcut, bind, shares):
+        self.shortcut, self.bind, self.shares = shortcut, bind, shares
 
     def __call__(self, context, inputs):
         try:
-            result = self.shortcut(*inputs)
+            result = self.shortcut(context, *inputs) if self.shares else self.shortcut(*inputs)
         except (ValueError, IndexError, TypeError, OverflowError):
             result = None
         if cnp.PyArray_CheckExact(result):

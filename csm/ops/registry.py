@@ -23,8 +23,9 @@ by attribute. `check` takes the attributes, and raises UNIMPLEMENTED for values 
 malformed ones are left for the kernel to report. `extra` names the libraries that the op needs.
 
 `fast` names a shortcut in the family's `_shortcuts.pyx`, for an op whose kernel spends far longer
-on checks than on work. It gives the kernel's answer, or declines (by returning None or raising) and
-leaves the case, with its errors, to the kernel. A kernel that is a bare ufunc is its own shortcut.
+on checks than on work, or that a loop on the model's threads (see `sharing`) does faster. It gives
+the kernel's answer, or declines (by returning None or raising) and leaves the case, with its
+errors, to the kernel. A kernel that is a bare ufunc is its own shortcut.
 """
 
 from __future__ import annotations
@@ -91,6 +92,7 @@ class Op:
         self.ignored_attrs = ignores or {}
         self.uses_blas = uses_blas
         self._fast = Fast(fast) if isinstance(fast, str) else fast
+        self.shortcut_shares = isinstance(fast, Fast) and fast.shares
         self._dtypes = dtypes if isinstance(dtypes, Mapping) else {"T": dtypes} if dtypes else {}
         self._check = check
         self.extra = extra
@@ -216,7 +218,7 @@ class Op:
         """The kernel, behind its shortcut if it has one for these attributes."""
         if function := self.shortcut(attrs):
             attempt: Callable[..., BoundKernel] = compiled("csm.ops._attempt", "Attempt")
-            return attempt(function, partial(self.bind, attrs, site))
+            return attempt(function, partial(self.bind, attrs, site), self.shortcut_shares)
         return self.bind(attrs, site)
 
     @cached_property

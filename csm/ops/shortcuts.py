@@ -14,17 +14,31 @@ PLAIN = (*INTS, *FLOAT32, DType.float64)
 
 
 class Fast:
-    """`target` takes `first` (where a string stands for that attribute), then the flat inputs."""
+    """`target` takes `first` (where a string stands for that attribute), then the flat inputs.
 
-    def __init__(self, target: str | Callable[..., Any], *first: Any, **cases: Container[Any]):
-        self._target, self._first, self._cases = target, first, cases
+    One that `shares` its work among threads takes the call's context between the two. It lies in
+    the family's `_shortcuts`, unless it is named as "module.function".
+    """
+
+    def __init__(
+        self,
+        target: str | Callable[..., Any],
+        *first: Any,
+        shares: bool = False,
+        **cases: Container[Any],
+    ) -> None:
+        self._target, self._first, self._cases, self.shares = target, first, cases, shares
 
     def choose(self, family: str, attrs: Attrs) -> Callable[..., Any] | None:
         """None unless each attribute in `cases` has one of the values given there."""
         if any(attrs[name] not in values for name, values in self._cases.items()):
             return None
         target, first = self._target, [attrs[x] if isinstance(x, str) else x for x in self._first]
-        function = compiled(f"{family}._shortcuts", target) if isinstance(target, str) else target
+        if isinstance(target, str):
+            module, _, name = target.rpartition(".")
+            function = compiled(f"{family}.{module or '_shortcuts'}", name)
+        else:
+            function = target
         return partial(function, *first) if first else function
 
 

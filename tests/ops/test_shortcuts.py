@@ -131,7 +131,7 @@ def test_a_shortcut_agrees_with_its_kernel(name):
     for _ in range(400):
         inputs, attrs = typed(op, *CASES[name](Draw(rng)))
         try:
-            result = op.shortcut(attrs)(*inputs)
+            result = op.shortcut(attrs)(*[context] * op.shortcut_shares, *inputs)
         except (ValueError, IndexError):
             continue
         if result is None or isinstance(result, bytes):

@@ -51,7 +51,7 @@ def _reduction(
 
     dtype = "bool" if kinds == "b" else "T"
     notation = f"{name}(input: {dtype}, reduction_indices: Tidx=int32) -> output: {dtype}"
-    cases = {} if kinds == "b" else {"T": INTS}
+    cases: dict[str, Any] = {} if kinds == "b" else {"T": INTS}
     fast = Fast("reduce", ufunc.reduce, "keep_dims", **cases) if ufunc else None
     cost = Cost.BOOKKEEPING if ufunc is np.multiply else Cost.ORDINARY
     op(notation, shape=_reduced_shape, dtypes=kinds if cases else None, cost=cost, fast=fast)(

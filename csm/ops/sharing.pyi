@@ -1,0 +1,7 @@
+from collections.abc import Callable
+
+from csm.ops.context import Context
+
+def share_calls(
+    context: Context | None, function: Callable[[slice], object], count: int, cycles: float
+) -> None: ...
