@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 SOURCES := setup.py pyproject.toml $(wildcard protos/*.proto) \
 	$(shell find csm include -name '*.pyx' -o -name '*.pxd' -o -name '*.c' -o -name '*.h')
 
-.PHONY: build demo test lint test-oracle test-lowest test-cross test-install fuzz sanitize race bench bench-compare clean
+.PHONY: build demo test lint test-oracle test-lowest test-cross test-macos test-install fuzz sanitize race bench bench-compare clean
 
 build: $(VENV)/.built
 
@@ -52,6 +52,10 @@ test-cross: $(VENV)/.build-tools
 	$(call COPY_TO,build/wide) && cp -a csm build/wide
 	cd build/wide && tests/cross/wide.sh $(abspath $(BIN))/python
 	cd build/wide && $(abspath $(BIN))/python -m pytest -q $(KERNEL_TESTS)
+
+test-macos: build
+	$(BIN)/pip install -q ziglang
+	$(BIN)/python -m pytest -q tests/cross/macos.py
 
 # The lowest releases have wheels only for the oldest Python.
 test-lowest: | $(BIN)/python

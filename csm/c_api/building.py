@@ -14,33 +14,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from csm.c_api.binding.declarations import Declaration, read_declarations
-from csm.c_api.locations import pkg_config_file
+from csm.c_api.locations import LAUNCHER_NAME, LIBRARY_NAME, cmake_file, pkg_config_file
+from csm.system.linking import library_file, shared_library_flags, versioned_aliases
 
 _SOURCE = Path(__file__).resolve().parents[2]
 _SHIM = _SOURCE / "csm/c_api/shim"
 # What a function returns when it fails, if that is not zero.
 _FAILURES = {"int": "-1", "int64_t": "-1", "char*": '""'}
 
-_CMAKE_CONFIG = """\
-get_filename_component(_csm_package "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
-if(NOT TARGET csm::csm)
-  add_library(csm::csm SHARED IMPORTED)
-  set_target_properties(csm::csm PROPERTIES
-    IMPORTED_LOCATION "${_csm_package}/lib/libcsm.so"
-    IMPORTED_SONAME libcsm.so
-    INTERFACE_INCLUDE_DIRECTORIES "${_csm_package}/include")
-endif()
-unset(_csm_package)
-"""
-
 
 def build(package: Path | None = None) -> None:
     """`package` is the copy of `csm` that goes into a wheel."""
     lib = (package or _SOURCE / "csm") / "lib"
     include = lib.with_name("include")
-    _write(lib / "cmake/csm/csmConfig.cmake", _CMAKE_CONFIG)
+    _write(lib / "cmake/csm/csmConfig.cmake", cmake_file())
     _write(lib / "pkgconfig/csm.pc", pkg_config_file("csm", "${pcfiledir}/../..", _version()))
-    compile_library(lib / "libcsm.so", shlex.split(os.environ.get("CFLAGS", "")))
+    flags = shlex.split(os.environ.get("CFLAGS", ""))
+    compile_library(lib / LIBRARY_NAME, flags)
+    compile_launcher(lib / LAUNCHER_NAME, flags)
     if package:
         shutil.rmtree(include, ignore_errors=True)
         shutil.copytree(_SOURCE / "include", include)
@@ -51,8 +42,26 @@ def build(package: Path | None = None) -> None:
         _write(lib / "interpreter.cfg", f"executable = {sys.executable}\n")
 
 
-def compile_library(target: Path, flags: list[str]) -> None:
-    declarations = read_declarations(_SOURCE / "include").values()
+def compile_library(target: Path, flags: list[str], platform: str = sys.platform) -> None:
+    declarations = read_declarations(_SOURCE / "include")
+    name = library_file("csm", platform=platform)
+    linking = shared_library_flags(name, _SHIM / "exports.map", platform)
+    with TemporaryDirectory(dir=target.parent) as scratch:
+        generated, built = Path(scratch, "entry_points.c"), Path(scratch, target.name)
+        entry_points = [entry_point(x) for x in declarations.values() if x.home != "LOCAL"]
+        generated.write_text("\n".join(['#include "entry.h"\n', *entry_points]))
+        aliases = versioned_aliases(declarations, "VERS_1.0", Path(scratch), platform)
+        _compile([*sorted(_SHIM.glob("*.c")), generated, *aliases], built, [*flags, *linking])
+        built.replace(target)  # a running host may have the old one mapped
+
+
+def compile_launcher(target: Path, flags: list[str]) -> None:
+    """It comes built, so that making a bundle takes no compiler."""
+    sources = [_SHIM.with_name("launcher") / "main.c", _SHIM / "bundle.c", _SHIM / "libpython.c"]
+    _compile(sources, target, flags)
+
+
+def _compile(sources: list[Path], target: Path, flags: list[str]) -> None:
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
     folders = [
         _SOURCE / "include",
@@ -60,18 +69,9 @@ def compile_library(target: Path, flags: list[str]) -> None:
         _SOURCE / "csm/native/core",
         sysconfig.get_path("include"),
     ]
-    linking = f"-Wl,-soname,libcsm.so,-Bsymbolic,-z,nodelete,--version-script={_SHIM}/exports.map"
-    with TemporaryDirectory(dir=target.parent) as scratch:
-        generated, built = Path(scratch, "entry_points.c"), Path(scratch, target.name)
-        entry_points = [entry_point(each) for each in declarations if each.home != "LOCAL"]
-        generated.write_text("\n".join(['#include "entry.h"\n', *entry_points]))
-        aliases = Path(scratch, "aliases.ld")
-        aliases.write_text("".join(f'"{x.name}@VERS_1.0" = {x.name};\n' for x in declarations))
-        command = [*compiler, "-shared", "-fPIC", "-O2", "-Wall", "-pthread", *flags, linking]
-        command += [f"-I{folder}" for folder in folders]
-        sources = [*sorted(_SHIM.glob("*.c")), generated, aliases]
-        subprocess.run([*command, *sources, "-o", built, "-ldl"], check=True)
-        built.replace(target)  # a running host may have the old one mapped
+    command = [*compiler, "-fPIC", "-O2", "-Wall", "-pthread", *flags]
+    command += [f"-I{folder}" for folder in folders]
+    subprocess.run([*command, *sources, "-o", target, "-ldl"], check=True)
 
 
 def entry_point(function: Declaration) -> str:

@@ -8,6 +8,7 @@ from libc.stdlib cimport calloc, free, malloc
 from posix.unistd cimport _SC_PAGESIZE, pread, sysconf
 
 from csm.checkpoint.checksum cimport extend, join
+from csm.system.hints cimport populate
 
 import os
 from threading import Thread
@@ -15,18 +16,8 @@ from threading import Thread
 
 cdef extern from * nogil:
     """
-    #include <sys/mman.h>
-    #if defined(__linux__) && !defined(MADV_POPULATE_WRITE)
-    #define MADV_POPULATE_WRITE 23 /* newer than some headers; an old kernel just refuses */
-    #endif
-    #ifdef MADV_POPULATE_WRITE
-    #define csm_populate(start, size) ((void)madvise(start, size, MADV_POPULATE_WRITE))
-    #else
-    #define csm_populate(start, size) ((void)0)
-    #endif
     #define csm_fetch_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_RELAXED)
     """
-    void csm_populate(void *start, size_t size)
     Py_ssize_t csm_fetch_add(Py_ssize_t *counter, Py_ssize_t step)
 
 cdef enum:
@@ -188,4 +179,4 @@ cdef void fault_in(uint8_t *memory, size_t size) noexcept nogil:
     """One system call for a run of fresh pages is cheaper than a fault on each."""
     cdef uintptr_t slack = <uintptr_t>memory & (PAGE_SIZE - 1)
     if size >= 4 * PAGE_SIZE:
-        csm_populate(memory - slack, size + slack)
+        populate(memory - slack, size + slack)

@@ -1,10 +1,7 @@
 """`csm bench`: a model's cold start, latency and memory."""
 
-import resource
-import sys
 import time
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +11,7 @@ from csm.cli.output import print_json, print_table
 from csm.cli.workload import add_workload_options, load_workload, repetitions
 from csm.dtypes import Array
 from csm.runtime.engine import PRECISIONS
+from csm.system.resources import peak_memory
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 
@@ -59,7 +57,7 @@ def _measure(
         "cold_s": {"total": sum(cold.values()), **cold},
         "calls": len(times),
         "latency_ms": {name: 1e3 * np.percentile(times, q) for name, q in _PERCENTILES.items()},
-        "peak_mb": _peak_memory() / 2**20,
+        "peak_mb": peak_memory() / 2**20,
     }
     return Measured(report, workload.values, answers)
 
@@ -132,11 +130,3 @@ def _differences(answers: list[Array], references: list[Array]) -> dict[str, flo
 
 def _spell(figures: dict[str, float], unit: str) -> str:
     return "  ".join(f"{name.replace('_', ' ')} {x:.3g} {unit}" for name, x in figures.items())
-
-
-def _peak_memory() -> int:
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # On Linux, getrusage would also count the process that started this one.
-    status = Path("/proc/self/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])

@@ -4,7 +4,14 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from csm.c_api.locations import PACKAGE, get_include, get_library, pkg_config_file
+from csm.c_api.locations import (
+    LIBRARY_NAME,
+    PREFIX,
+    TENSORFLOW_NAMES,
+    get_include,
+    get_library,
+    pkg_config_file,
+)
 from csm.errors import Code, Error, invalid
 
 _LIB = Path(get_library()).parent
@@ -14,11 +21,6 @@ _ANSWERS = {
     "pkgconfigdir": ("the folder for PKG_CONFIG_PATH", [str(_LIB / "pkgconfig")]),
     "cmakedir": ("the folder for CMake's csm_DIR", [str(_LIB / "cmake/csm")]),
 }
-# A host that links any of these records libcsm's own name, so that is there too.
-_LIBRARY_NAMES = [
-    "libcsm.so",
-    *[f"libtensorflow{part}.so{major}" for part in ("", "_framework") for major in ("", ".2")],
-]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -49,7 +51,8 @@ def lay_out(prefix: Path) -> None:
     """With links, since the library finds its environment from where it really lies."""
     from csm.c_api.functions.plain import TF_Version
 
-    links = {prefix / "lib" / name: Path(get_library()) for name in _LIBRARY_NAMES}
+    names = [LIBRARY_NAME, *TENSORFLOW_NAMES]
+    links = {prefix / "lib" / name: Path(get_library()) for name in names}
     links |= {prefix / "include" / each.name: each for each in Path(get_include()).iterdir()}
     description = prefix / "lib/pkgconfig/tensorflow.pc"
     text = pkg_config_file("tensorflow", "${pcfiledir}/../..", TF_Version())
@@ -70,4 +73,4 @@ def _is_foreign(link: Path, target: Path) -> bool:
     """Whether something is there other than a link into an installation of csm."""
     if not link.is_symlink():
         return link.exists()
-    return not link.readlink().match(str(target.relative_to(PACKAGE.parent)))
+    return not link.readlink().match(str(target.relative_to(PREFIX.parent)))

@@ -12,20 +12,12 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport strcpy
 from posix.time cimport clock_gettime, timespec
 
+from csm.system.hints cimport CSM_COARSE_CLOCK
+
 from contextvars import ContextVar
 
-from csm.process.cgroups import usable_memory
 from csm.errors import Code, Error
-
-
-cdef extern from *:
-    """
-    #include <time.h>
-    #ifndef CLOCK_MONOTONIC_COARSE
-    #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
-    #endif
-    """
-    enum: CLOCK_MONOTONIC_COARSE
+from csm.system.cgroups import usable_memory
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -73,7 +65,7 @@ cdef struct Meter:
 cdef double coarse_clock() noexcept nogil:
     """Good to a few milliseconds, and cheap enough to read at every step."""
     cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now)
+    clock_gettime(CSM_COARSE_CLOCK, &now)
     return now.tv_sec + 1e-9 * now.tv_nsec
 
 

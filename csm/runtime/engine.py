@@ -8,13 +8,13 @@ import numpy as np
 
 from csm.errors import invalid, listing
 from csm.graph.importing import Library
-from csm.native.core.cpus import usable_cpus
 from csm.native.core.kernel import Pool
 from csm.ops.file_gate import AnyPath, FileGate
 from csm.ops.resources import ResourceStore
 from csm.process.collector import CollectorPaused
 from csm.process.forking import cached_property, delaying_fork
 from csm.runtime.execution.context import Environment
+from csm.system.resources import usable_cpus
 
 if TYPE_CHECKING:
     from csm.runtime.toolchain import Toolchain

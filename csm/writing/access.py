@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-_ACCESS_LISTS = ("system.posix_acl_access", "system.posix_acl_default")
+from csm.system.files import copy_access_lists
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def copy_access(old: Path, new: Path) -> None:
     if after.st_uid != before.st_uid:
         mode &= ~stat.S_ISUID
     if after.st_gid == before.st_gid:
-        _copy_access_lists(old, new)
+        copy_access_lists(old, new)
     else:
         mode &= ~(stat.S_ISGID | stat.S_IRWXG) | (mode & stat.S_IRWXO) << 3
     with suppress(OSError):  # not every file system has modes
@@ -49,12 +49,3 @@ def copy_access(old: Path, new: Path) -> None:
 
 def have_same_owners(first: Path, second: Path) -> bool:
     return len({(status.st_uid, status.st_gid) for status in (first.stat(), second.stat())}) == 1
-
-
-def _copy_access_lists(old: Path, new: Path) -> None:
-    """With a list, the mode's group bits are only a bound on what the list grants."""
-    for name in _ACCESS_LISTS if hasattr(os, "getxattr") else ():
-        with suppress(OSError):
-            os.removexattr(new, name)  # one that came from its folder
-        with suppress(OSError):
-            os.setxattr(new, name, os.getxattr(old, name))

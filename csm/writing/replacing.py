@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from csm.system.files import allocate
 from csm.writing.access import creating, have_same_owners
 from csm.writing.scratch import Scratch
 
@@ -108,8 +109,8 @@ def _reserve(descriptor: int, size: int) -> None:
     """Meet a full disk before the first old byte is overwritten."""
     before = os.fstat(descriptor).st_size
     try:
-        if size > before and hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(descriptor, before, size - before)
+        if size > before:
+            allocate(descriptor, before, size - before)
     except OSError as cause:
         if cause.errno in _NO_ROOM:
             with suppress(OSError):

@@ -16,8 +16,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from csm.system.files import lock_keeper
+
 _NAME = re.compile(r"\.csm-([0-9a-f]{8}-)?[0-9a-f]{12}")
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # After this long, an unlocked folder is taken for dead whoever made it.
 _STALE_SECONDS = 24 * 3600
 # Listing a crowded folder before each write would make filling it quadratic.
@@ -112,6 +113,4 @@ def _remove_tree(top: Path) -> None:
 
 @cache
 def _kernel() -> str:
-    """The same in every container of a machine, until it restarts."""
-    identity = _BOOT_ID.read_bytes() if os.access(_BOOT_ID, os.R_OK) else os.uname()[1].encode()
-    return f"{zlib.crc32(identity):08x}-"
+    return f"{zlib.crc32(lock_keeper()):08x}-"

@@ -4,17 +4,13 @@
 
 #include <pthread.h>
 
+#include "../../system/gate.h"
 #include "float_mode.h"
 
 enum { SECONDS_THAT_FORK_WAITS = 10 };
 
-/* Calls hold this for reading and fork for writing, so a child inherits no work half done. */
-#ifdef PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
-#define OPEN_GATE PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
-#else
-#define OPEN_GATE PTHREAD_RWLOCK_INITIALIZER
-#endif
-static pthread_rwlock_t gate = OPEN_GATE;
+/* Calls enter this and fork closes it, so a child inherits no work half done. */
+static csm_gate gate = CSM_OPEN_GATE;
 static pthread_once_t starting = PTHREAD_ONCE_INIT;
 static pthread_key_t kept_state;
 static bool is_started, forked_during_call;
@@ -34,10 +30,7 @@ static void before_fork(void) {
   if (self.fork_handlers++) return;
   self.holds_gate = self.holds_gil = false;
   if (!minds_forks() || (is_started && csm_python.PyGILState_Check())) return;
-  struct timespec deadline;
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += SECONDS_THAT_FORK_WAITS;
-  self.holds_gate = pthread_rwlock_timedwrlock(&gate, &deadline) == 0;
+  self.holds_gate = csm_close_gate(&gate, SECONDS_THAT_FORK_WAITS);
   self.holds_gil = is_started && csm_python.is_ours;
   if (self.holds_gil) {
     self.gil = csm_python.PyGILState_Ensure();
@@ -51,13 +44,13 @@ static void after_fork_in_parent(void) {
     csm_python.PyOS_AfterFork_Parent();
     csm_python.PyGILState_Release(self.gil);
   }
-  if (self.holds_gate) pthread_rwlock_unlock(&gate);
+  if (self.holds_gate) csm_leave_gate(&gate);
 }
 
 static void after_fork_in_child(void) {
   if (--self.fork_handlers) return;
   if (minds_forks() && !self.holds_gate) forked_during_call = true;
-  if (!self.depth) gate = (pthread_rwlock_t)OPEN_GATE;
+  if (!self.depth) gate = (csm_gate)CSM_OPEN_GATE;
   if (self.holds_gil) {
     csm_python.PyOS_AfterFork_Child();
     /* This is now the interpreter's only thread state, which it must never be without. */
@@ -68,14 +61,14 @@ static void after_fork_in_child(void) {
 
 static void drop_state(void* state) {
   if (forked_during_call) return;
-  pthread_rwlock_rdlock(&gate);
+  csm_enter_gate(&gate);
   self.depth++;
   csm_python.PyEval_RestoreThread(state);
   csm_python.PyThreadState_Clear(state);
   csm_python.PyThreadState_DeleteCurrent();
   self.depth--;
   self.is_known = false;
-  pthread_rwlock_unlock(&gate);
+  csm_leave_gate(&gate);
 }
 
 /* Making a thread state costs more than a small model's call, so a thread keeps its own. */
@@ -104,7 +97,7 @@ static const char* obstacle(void) {
 
 bool csm_forward(csm_function* function, void** arguments, void* result, TF_Status* status) {
   const csm_float_mode host_mode = csm_standard_floats(CSM_KEEP_DENORMALS);
-  if (self.depth++ == 0) pthread_rwlock_rdlock(&gate);
+  if (self.depth++ == 0) csm_enter_gate(&gate);
   const char* problem = obstacle();
   if (problem) {
     TF_SetStatus(status, TF_FAILED_PRECONDITION, problem);
@@ -114,7 +107,7 @@ bool csm_forward(csm_function* function, void** arguments, void* result, TF_Stat
     csm_python.bridge(function, arguments, result, status);
     csm_python.PyGILState_Release(gil);
   }
-  if (--self.depth == 0) pthread_rwlock_unlock(&gate);
+  if (--self.depth == 0) csm_leave_gate(&gate);
   csm_restore_floats(host_mode);
   return !problem;
 }

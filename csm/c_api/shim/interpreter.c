@@ -1,16 +1,11 @@
-/* Find the Python environment that libcsm is installed in, start it, and import the bridge. */
+/* Start the Python of libcsm's bundle or environment, and import the bridge. */
 
 #include "interpreter.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 
-#define VERSION Py_STRINGIFY(PY_MAJOR_VERSION) "." Py_STRINGIFY(PY_MINOR_VERSION)
-#define LIBPYTHON "libpython" VERSION ".so.1.0"
-
-csm_interpreter csm_python;
-
-typedef char Path[PATH_MAX];
+#include "bundle.h"
+#include "environment.h"
 
 /* A running interpreter keeps its own csm, if it has one. */
 static const char IMPORT_BRIDGE[] =
@@ -25,39 +20,6 @@ static const char IMPORT_BRIDGE[] =
     "except BaseException as cause:\n"
     "    problem = os.fsencode(f'{sys.executable} cannot import it ({cause!r})')\n";
 
-static bool __attribute__((format(printf, 1, 2))) fail(const char* format, ...) {
-  va_list values;
-  va_start(values, format);
-  int used = sprintf(csm_python.problem, "libcsm cannot start: ");
-  vsnprintf(csm_python.problem + used, sizeof csm_python.problem - used, format, values);
-  va_end(values);
-  return false;
-}
-
-static bool to_parent(char* path) {
-  char* slash = strrchr(path, '/');
-  if (slash) *slash = '\0';
-  return slash != NULL;
-}
-
-static bool exists(Path joined, const char* folder, const char* name) {
-  return snprintf(joined, PATH_MAX, "%s/%s", folder, name) < PATH_MAX && access(joined, F_OK) == 0;
-}
-
-/* The rest of the first line of a file that starts with `key`. */
-static bool read_setting(Path value, const char* folder, const char* name, const char* key) {
-  Path line;
-  FILE* file = exists(line, folder, name) ? fopen(line, "re") : NULL;
-  bool found = false;
-  while (file && !found && fgets(line, sizeof line, file)) found = !strncmp(line, key, strlen(key));
-  if (file) fclose(file);
-  if (found) {
-    line[strcspn(line, "\r\n")] = '\0';
-    strcpy(value, line + strlen(key));
-  }
-  return found;
-}
-
 /* Resolved on loading, since the name may be relative to a directory that the host then leaves. */
 static Path library;
 
@@ -66,66 +28,17 @@ static void __attribute__((constructor)) locate_library(void) {
   if (!dladdr(library, &info) || !realpath(info.dli_fname, library)) library[0] = '\0';
 }
 
-/* The folder that holds the package. The library is ROOT/csm/lib/libcsm.so. */
-static bool find_root(Path root) {
+/* `root` is the folder that holds the package. `home` is empty unless that is in a bundle. */
+static bool find_root(Path root, Path home) {
   Path file;
   strcpy(root, library);
-  if (to_parent(root) && to_parent(root) && to_parent(root) && exists(file, root, "csm/c_api")) {
-    return true;
+  if (to_parent(root) && csm_find_bundle(home, root, "csm")) {
+    return exists(root, home, "packages") || csm_fail("its bundle lacks %s", root);
   }
-  return fail("%s is not inside the csm package. Link to the installed library, or to a symlink "
-              "to it, and not to a copy; `csm config --libs` says where it is", library);
-}
-
-/* A build in a source tree records its interpreter. An installed package lies below its own. */
-static bool find_executable(Path executable, const char* root) {
-  Path folder;
-  if (read_setting(executable, root, "csm/lib/interpreter.cfg", "executable = ")) {
-    return access(executable, X_OK) == 0 ||
-           fail("it was built for %s, which is gone. Install csm again", executable);
-  }
-  strcpy(folder, root);
-  while (to_parent(folder) && folder[0]) {
-    if (exists(executable, folder, "bin/python" VERSION)) return true;
-    if (exists(executable, folder, "pyvenv.cfg") && exists(executable, folder, "bin/python")) {
-      return true;
-    }
-  }
-  return exists(executable, "/usr/local", "bin/python" VERSION) ||
-         exists(executable, "/usr", "bin/python" VERSION) ||
-         fail("no Python " VERSION " is above %s. Install csm in a virtual environment", root);
-}
-
-static void* open_libpython(const char* executable) {
-  Path prefix, home, file;
-  strcpy(prefix, executable);
-  to_parent(prefix), to_parent(prefix);
-  /* A virtual environment's executable is a link to the real one, or else a copy of it. */
-  if (realpath(executable, file) && strcmp(file, executable) != 0) {
-    strcpy(prefix, file);
-    to_parent(prefix), to_parent(prefix);
-  } else if (read_setting(home, prefix, "pyvenv.cfg", "home = ")) {
-    strcpy(prefix, home);
-    to_parent(prefix);
-  }
-  bool is_near = exists(file, prefix, "lib/" LIBPYTHON) || exists(file, prefix, "lib64/" LIBPYTHON);
-  /* Global, because extension modules take Python's symbols from the process. */
-  void* handle = dlopen(is_near ? file : LIBPYTHON, RTLD_NOW | RTLD_GLOBAL);
-  if (!handle) {
-    fail("%s has no usable shared library (%s). Install it (on Debian, libpython" VERSION
-         "), or install csm for a Python built with --enable-shared", executable, dlerror());
-  }
-  return handle;
-}
-
-static bool look_up_functions(void* handle) {
-#define LOOK_UP(name) \
-  if (!(csm_python.name = dlsym(handle, #name))) return fail("this Python lacks " #name);
-  CSM_PYTHON_FUNCTIONS(LOOK_UP)
-  const char* version = csm_python.Py_GetVersion();
-  return strncmp(version, VERSION ".", strlen(VERSION ".")) == 0 ||
-         fail("it was built for Python " VERSION ", but the process has %s. Use the library of "
-              "the csm that is installed for that", version);
+  home[0] = '\0';
+  if (to_parent(root) && to_parent(root) && exists(file, root, "csm/c_api")) return true;
+  return csm_fail("%s is not inside the csm package or a bundle. Link to it where it was, or to a "
+                  "symlink. `csm bundle DIR` makes a folder that can be copied whole", library);
 }
 
 /* Importing this module claims SIGINT if it has its default action, whatever the configuration
@@ -140,7 +53,7 @@ static void import_signal_module(void) {
 }
 
 /* Isolated from PYTHON* variables, the working directory, signals, the locale and stdio. */
-static bool initialize(const char* executable) {
+static bool initialize(const char* executable, const char* home) {
   PyPreConfig early;
   PyConfig config;
   csm_python.PyPreConfig_InitIsolatedConfig(&early);
@@ -151,12 +64,13 @@ static bool initialize(const char* executable) {
   csm_python.PyConfig_InitIsolatedConfig(&config);
   config.buffered_stdio = 0; /* for what a model prints, since nothing flushes it at exit */
   if (!status.err_msg) {
-    status = csm_python.PyConfig_SetBytesString(&config, &config.executable, executable);
+    status = home[0] ? csm_configure_bundle(&config, home)
+                     : csm_python.PyConfig_SetBytesString(&config, &config.executable, executable);
   }
   if (!status.err_msg) status = csm_python.Py_InitializeFromConfig(&config);
   csm_python.PyConfig_Clear(&config);
   if (status.err_msg) {
-    return fail("%s does not initialise (%s). Check that it runs", executable, status.err_msg);
+    return csm_fail("%s does not initialise (%s). Check that it runs", executable, status.err_msg);
   }
   import_signal_module();
   csm_python.PyEval_SaveThread();
@@ -178,24 +92,31 @@ static void import_bridge(const char* root) {
   if (address) {
     csm_python.bridge = (csm_bridge)csm_python.PyLong_AsVoidPtr(address);
   } else {
-    fail("csm is in %s, but %s. Install csm again, with its dependencies", root,
-         problem ? csm_python.PyBytes_AsString(problem) : "importing it failed");
+    csm_fail("csm is in %s, but %s. Install csm again, with its dependencies", root,
+             problem ? csm_python.PyBytes_AsString(problem) : "importing it failed");
   }
   csm_python.Py_DecRef(names);
   csm_python.PyGILState_Release(state);
 }
 
+static bool find_executable(Path executable, const char* root, const char* home) {
+  if (!home[0]) return csm_find_executable(executable, root);
+  return exists(executable, home, "python") || csm_fail("its bundle lacks %s", executable);
+}
+
+static bool load_python(const char* root, const char* home) {
+  Path executable;
+  if (home[0] && !csm_load_bundled_libraries(home)) return false;
+  if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) return csm_look_up_python(RTLD_DEFAULT);
+  if (home[0]) return csm_load_bundled_python(home);
+  return csm_find_executable(executable, root) && csm_load_installed_python(executable);
+}
+
 void csm_start(void) {
-  Path root, executable;
-  if (!find_root(root)) return;
-  if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) {
-    if (!look_up_functions(RTLD_DEFAULT)) return;
-  } else {
-    void* handle = find_executable(executable, root) ? open_libpython(executable) : NULL;
-    if (!handle || !look_up_functions(handle)) return;
-  }
+  Path root, home, executable;
+  if (!find_root(root, home) || !load_python(root, home)) return;
   if (csm_python.Py_IsInitialized() ||
-      (find_executable(executable, root) && initialize(executable))) {
+      (find_executable(executable, root, home) && initialize(executable, home))) {
     import_bridge(root);
   }
 }

@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../../system/affinity.h"
 #include "float_mode.h"
 
 /* Long enough to bridge the steps of a call, and back-to-back calls. */
@@ -34,9 +35,7 @@ typedef struct {
 struct csm_workers {
   int threads, started;
   unsigned forks_seen;
-#ifdef __linux__
-  cpu_set_t cpus;
-#endif
+  csm_cpus cpus;
   pthread_mutex_t mutex;
   pthread_cond_t wake;
   OWN_CACHE_LINE atomic_int taken;
@@ -61,25 +60,6 @@ static void relax(void) {
   __asm__ volatile("yield");
 #endif
 }
-
-#ifdef __linux__
-/* A thread would inherit the CPUs of whichever caller first needs it, which may be pinned to one.
-   Workers take those of the thread `owner`, and the main thread's too if that leaves them too few. */
-static void choose_cpus(csm_workers *team, pid_t owner) {
-  cpu_set_t more;
-  if (sched_getaffinity(owner, sizeof team->cpus, &team->cpus)) CPU_ZERO(&team->cpus);
-  if (CPU_COUNT(&team->cpus) < team->threads && !sched_getaffinity(getpid(), sizeof more, &more)) {
-    CPU_OR(&team->cpus, &team->cpus, &more);
-  }
-}
-
-static void move_to_cpus(csm_workers *team, pthread_t thread) {
-  pthread_setaffinity_np(thread, sizeof team->cpus, &team->cpus);
-}
-#else
-static void choose_cpus(csm_workers *team, pid_t owner) {}
-static void move_to_cpus(csm_workers *team, pthread_t thread) {}
-#endif
 
 static long long nanoseconds(void) {
   struct timespec now;
@@ -156,7 +136,7 @@ static void advance_round(csm_workers *team, int by) {
 
 /* Also how a forked child disowns the threads, which it did not inherit. */
 static void reset(csm_workers *team, pid_t owner) {
-  choose_cpus(team, owner);
+  csm_choose_cpus(&team->cpus, owner, team->threads);
   pthread_mutex_init(&team->mutex, NULL);
   pthread_cond_init(&team->wake, NULL);
   team->started = 1;
@@ -174,7 +154,7 @@ static void start_threads(csm_workers *team) {
     member *next = &team->members[team->started];
     next->team = team;
     if (pthread_create(&next->thread, NULL, serve, next)) break;
-    move_to_cpus(team, next->thread);
+    csm_move_to_cpus(next->thread, &team->cpus);
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }

@@ -8,7 +8,9 @@
 #define STEP_BYTE _mm_crc32_u8
 #define STEP_WORD _mm_crc32_u64
 #define CPU_HAS_CRC __builtin_cpu_supports("sse4.2")
-#elif defined(__aarch64__) && (defined(__ARM_FEATURE_CRC32) || defined(__linux__))
+#elif defined(__aarch64__)
+#include "../../system/arm_features.h"
+#define CPU_HAS_CRC CSM_ARM_HAS_CRC
 #ifdef __clang__
 #define HARDWARE __attribute__((target("crc")))
 #define STEP_BYTE __builtin_arm_crc32cb
@@ -18,13 +20,6 @@
 #define HARDWARE __attribute__((target("+crc")))
 #define STEP_BYTE __crc32cb
 #define STEP_WORD __crc32cd
-#endif
-#ifdef __ARM_FEATURE_CRC32
-#define CPU_HAS_CRC 1
-#else
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#define CPU_HAS_CRC (getauxval(AT_HWCAP) & HWCAP_CRC32)
 #endif
 #endif
 

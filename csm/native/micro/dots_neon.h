@@ -1,10 +1,10 @@
 /* The primitives of integer.h for NEON, where pairs take more instructions than floats do. */
-#include <sys/auxv.h>
+#include "../../system/arm_features.h"
 
 #define LOWEST_QUAD -128
 #define PAIRS_PAY 0
 
-static int has_dot_products(void) { return !!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP); }
+static int has_dot_products(void) { return CSM_ARM_HAS_DOT_PRODUCTS; }
 
 INLINE ivec widen_pairs(const char *bytes) { return (ivec)vmovl_s8(vld1_s8((const int8_t *)bytes)); }
 INLINE void store_shorts(char *to, ivec x) { vst1_s8((int8_t *)to, (int8x8_t)vmovn_s32((int32x4_t)x)); }

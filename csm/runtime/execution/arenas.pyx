@@ -2,16 +2,7 @@
 
 from posix.mman cimport MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
 
-
-cdef extern from *:
-    """
-    #ifdef MADV_HUGEPAGE
-    #define prefer_huge_pages(memory, size) madvise(memory, size, MADV_HUGEPAGE)
-    #else
-    #define prefer_huge_pages(memory, size)
-    #endif
-    """
-    void prefer_huge_pages(void* memory, size_t size)
+from csm.system.hints cimport prefer_huge_pages
 
 cdef enum:
     _IDLE_BUDGET = 128 << 20

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from csm.process import limits
-from csm.process.cgroups import machine_memory
+from csm.system.cgroups import machine_memory
 from csm.dtypes import check_rank
 from csm.errors import Code, Error
 from csm.process.interrupts import SignalsHeld

@@ -9,7 +9,6 @@ are then written through.
 
 from __future__ import annotations
 
-import ctypes
 import errno
 import filecmp
 import os
@@ -29,11 +28,11 @@ from csm.model_files.fingerprint_pb.storage import FILE_NAME as FINGERPRINT_NAME
 from csm.model_files.fingerprint_pb.storage import place_in, store
 from csm.model_files.locating import CHECKPOINT_PREFIX, GRAPH_NAMES, graph_file, holds_model, stamp
 from csm.model_files.reading import is_in_cache, is_own_file
+from csm.system.files import exchange
 from csm.writing.access import copy_access, creating
 from csm.writing.scratch import Scratch, is_scratch, reclaim
 
 _CHECKPOINT_FILE = re.compile(rf"{CHECKPOINT_PREFIX}(\.index|{SHARD_ENDING})")
-_CURRENT_FOLDER, _EXCHANGE = -100, 2
 
 
 class Draft:
@@ -104,7 +103,7 @@ class Draft:
         try:
             self._link_others(self._target, self.folder)
             _sync_tree(self.folder)
-            _exchange(self.folder, self._target)
+            exchange(self.folder, self._target)
         except OSError as cause:
             if cause.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -188,16 +187,6 @@ def _is_movable(folder: Path) -> bool:
         and not os.path.ismount(folder)
         and not Path.cwd().is_relative_to(folder)
     )
-
-
-def _exchange(first: Path, second: Path) -> None:
-    libc, names = ctypes.CDLL(None, use_errno=True), (bytes(first), bytes(second))
-    if hasattr(libc, "renameat2"):
-        failed = libc.renameat2(_CURRENT_FOLDER, names[0], _CURRENT_FOLDER, names[1], _EXCHANGE)
-    else:
-        failed = not hasattr(libc, "renamex_np") or libc.renamex_np(*names, _EXCHANGE)
-    if failed:
-        raise OSError(ctypes.get_errno() or errno.ENOSYS, "folders cannot trade places here")
 
 
 def _sync_tree(top: Path) -> None:

@@ -31,7 +31,7 @@ def can_exchange(request, monkeypatch):
         raise OSError(errno.EINVAL, "not on this file system")
 
     if request.param == "files move in":
-        monkeypatch.setattr(publishing, "_exchange", refuse)
+        monkeypatch.setattr(publishing, "exchange", refuse)
     return request.param == "folders trade places"
 
 

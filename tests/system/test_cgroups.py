@@ -4,7 +4,7 @@ import pytest
 
 import csm
 from csm.process import limits
-from csm.process.cgroups import usable_memory
+from csm.system.cgroups import usable_memory
 from tests.saved_model.helpers import refused
 
 V1, UNLIMITED = "memory.limit_in_bytes", 9223372036854771712

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from csm.native.core.cpus import usable_cpus
+from csm.system.resources import usable_cpus
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What differs between Linux and macOS: these modules for Python, and the headers for C."""
