@@ -1,6 +1,7 @@
 #!/bin/sh
 # Install the last commit from a wheel, an sdist and a git URL, each in a new environment outside the
-# checkout, and run the demo model from Python and from C. The wheel is audited and weighed too.
+# checkout, and run the demo model from Python, from C and from a bundle. The wheel is audited, and
+# the install and the bundle are weighed.
 # Usage: install.sh PYTHON
 set -eu
 python=$1 checkout=$(git rev-parse --show-toplevel) scratch=$(mktemp -d)
@@ -24,4 +25,6 @@ for source in audited/*.whl dist/*.tar.gz "git+file://$checkout"; do
   # shellcheck disable=SC2046
   cc examples/c/digits.c $(env/bin/csm config --cflags --libs) -o digits
   env -i ./digits examples/digits/model
+  env/bin/csm bundle bundle
+  env/bin/python clone/tests/bundling/roots.py bundle
 done

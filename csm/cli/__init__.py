@@ -23,6 +23,7 @@ COMMANDS = {
     "rearrange": "move resource arguments last in a graph's control flow",
     "scan": "read MetaGraph files as work items",
     "config": "print what a C or C++ build needs in order to use libcsm",
+    "bundle": "write a folder that runs csm where there is no Python",
 }
 
 

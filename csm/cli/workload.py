@@ -64,7 +64,7 @@ def load_workload(arguments: Namespace, given: dict[str, Any] | None = None) -> 
         return _train_step(arguments, given)
     callee = choose_callee(load_model(arguments), arguments)
     values = given or read_inputs(arguments, callee.inputs)
-    values |= _made_up_inputs(callee, values, arguments.size)
+    values |= made_up_inputs(callee, values, arguments.size)
     name = callee.target.key if isinstance(callee.target, Signature) else callee.target.path
     return Workload(name, lambda: callee(values), *callee.prepare(values), values)
 
@@ -78,7 +78,7 @@ def repetitions(arguments: Namespace) -> Iterator[int]:
         count += 1
 
 
-def _made_up_inputs(callee: Callee, given: dict[str, Any], size: int) -> dict[str, Array]:
+def made_up_inputs(callee: Callee, given: dict[str, Any], size: int) -> dict[str, Array]:
     """Random floats, but zeros and empty strings, which are valid as indices and as Examples."""
     rng, values = np.random.default_rng(0), {}
     for name, spec in callee.inputs.items():

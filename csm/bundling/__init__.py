@@ -1,0 +1,1 @@
+"""Copy csm, its dependencies and this Python into one folder that needs only the C library."""

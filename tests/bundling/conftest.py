@@ -1,0 +1,33 @@
+import platform
+import sys
+
+import pytest
+
+from tests.bundling.roots import BareRoot, can_enter
+from tests.c_api.conftest import ROOT, run
+
+collect_ignore_glob = [] if platform.libc_ver()[0] == "glibc" else ["*"]
+
+
+def make_bundle(folder, *options):
+    """What the command prints."""
+    return run(sys.executable, "-m", "csm", "bundle", folder, *options, cwd=ROOT)
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """A bundle without extras, which has been moved since it was made. Leave it as it is."""
+    folder = tmp_path_factory.mktemp("plain")
+    make_bundle(folder / "new/parents/bundle")
+    return (folder / "new/parents/bundle").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
+def root(tmp_path_factory, models):
+    """A bare root, with a bundle that was made for a model and with an extra."""
+    if not can_enter():
+        pytest.skip("needs unshare and user namespaces")
+    folder = tmp_path_factory.mktemp("bare")
+    report = make_bundle(folder / "bundle", "--model", models / "columns", "--extras", "image")
+    assert report.splitlines()[1:] == ["signature mean runs", "signature serving_default runs"]
+    return BareRoot(folder / "root", folder / "bundle")

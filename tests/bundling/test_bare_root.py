@@ -1,0 +1,42 @@
+"""A bundle, moved into a read-only root that holds only the C library."""
+
+import json
+
+import pytest
+
+from tests.bundling.roots import PLACE
+
+
+def test_a_dense_model(root):
+    root.check_digits()
+
+
+@pytest.mark.parametrize("name", ["jax_layer", "columns"])
+def test_each_kind_of_model(root, name):
+    root.check_fixture(name)
+
+
+def test_the_bundles_own_model(root):
+    answer = root.csm("run", f"{PLACE}/model", "--signature=mean", "--input=x=[1, 2]", "--json")
+    assert json.loads(answer) == {"mean": 1.5}
+
+
+def test_every_module_has_what_it_imports_and_links(root):
+    script = """
+import importlib, pkgutil, sys, csm
+names = [each.name for each in pkgutil.walk_packages(csm.__path__, "csm.")]
+names += [each.name for each in pkgutil.iter_modules([sys.path[1]])]
+names += "cramjam re2 ml_dtypes threadpoolctl google.protobuf.text_format PIL.Image".split()
+names += "simplejpeg imagecodecs._png ssl lzma bz2 asyncio numpy.fft numpy.random".split()
+for name in names:
+    try:
+        name == "csm.__main__" or importlib.import_module(name)
+    except ModuleNotFoundError as error:  # one of an extra that this bundle lacks
+        assert name.startswith("csm.serving") and error.name not in sys.stdlib_module_names, name
+print(len(names))
+"""
+    assert int(root.run(f"{PLACE}/lib/csm/python", "-W", "ignore", "-c", script)) > 300
+
+
+def test_it_knows_where_it_is(root):
+    assert root.csm("config", "--cmakedir") == f"{PLACE}/lib/cmake/csm\n"
