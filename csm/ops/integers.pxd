@@ -12,12 +12,13 @@ cdef inline int read_integers(cnp.ndarray array, cnp.npy_intp* values) noexcept:
     """How many there are in a short vector or a scalar, or -1 for any other tensor."""
     cdef int index, rank = cnp.PyArray_NDIM(array), size = cnp.PyArray_ITEMSIZE(array)
     cdef char* data = cnp.PyArray_BYTES(array)
-    if rank > 1 or cnp.PyArray_SIZE(array) > MAX_RANK or not is_index_array(array):
+    cdef cnp.npy_intp count = cnp.PyArray_DIM(array, 0) if rank else 1
+    if rank > 1 or count > MAX_RANK or not is_index_array(array):
         return -1
-    for index in range(cnp.PyArray_SIZE(array)):
+    for index in range(count):
         values[index] = (<int32_t*>data)[0] if size == 4 else (<int64_t*>data)[0]
         data += cnp.PyArray_STRIDE(array, 0) if rank else 0
-    return cnp.PyArray_SIZE(array)
+    return count
 
 
 cdef inline int read_vector(cnp.ndarray array, cnp.npy_intp* values) noexcept:
@@ -36,10 +37,19 @@ cdef inline cnp.ndarray reshaped(cnp.ndarray array, cnp.npy_intp* sizes, int ran
 
 cdef inline integer_array(cnp.npy_intp* values, int rank, cnp.npy_intp* sizes, bint is_wide):
     cdef int kind = cnp.NPY_INT64 if is_wide else cnp.NPY_INT32
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(rank, sizes, kind, False)
+    cdef cnp.ndarray array = cnp.PyArray_SimpleNew(rank, sizes, kind)
     for index in range(cnp.PyArray_SIZE(array)):
         if kind == cnp.NPY_INT32:
             (<int32_t*>array.data)[index] = <int32_t>values[index]
         else:
             (<int64_t*>array.data)[index] = values[index]
     return array
+
+
+cdef inline bint is_flat_numbers(cnp.ndarray array) noexcept:
+    """Whether its bytes may be copied as they lie, into a new array of its type number."""
+    return cnp.PyArray_ISNUMBER(array) and cnp.PyArray_ISCARRAY_RO(array)
+
+
+cdef inline cnp.ndarray new_of(cnp.ndarray like, int rank, cnp.npy_intp* sizes):
+    return cnp.PyArray_SimpleNew(rank, sizes, cnp.PyArray_TYPE(like))

@@ -39,13 +39,13 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from csm.dtypes import Array, DType, Shape, box
+from csm.dtypes import Array, DType, Shape
 from csm.errors import Code, Error, invalid, unimplemented
 from csm.ops import blas_threads
 from csm.ops.context import Context, Site
 from csm.ops.facts import Fact
 from csm.ops.shortcuts import Fast, compiled
-from csm.ops.signature import Argument, Signature
+from csm.ops.signature import Signature
 from csm.ops.traits import Cost, Effect, Extra, Role
 from csm.process.forking import cached_property, delaying_fork
 from csm.proto.attrs import Attrs
@@ -185,27 +185,17 @@ class Op:
 
     def bind(self, attrs: Attrs, site: Site) -> BoundKernel:
         """The kernel of one node, from a flat list of tensors to a flat list of tensors."""
-        kernel, outputs, names = self.kernel, self.signature.outputs, _keywords(self.kernel)
+        names = _keywords(self.kernel)
         keywords = {name: attrs[name] for name in names if name in attrs}
         if "site" in names:
             keywords["site"] = site
-        wants_context = "context" in names
-        handles = [arg.is_handle for arg in self.signature.inputs for _ in arg.dtypes(attrs)]
-        takes_handles = any(handles)
-        gives_one_tensor = len(outputs) == 1 and not (outputs[0].is_list or outputs[0].is_handle)
-
-        def run(context: Context, inputs: Sequence[Array]) -> list[Array]:
-            if takes_handles:
-                inputs = [x.item() if held else x for x, held in zip(inputs, handles, strict=True)]
-            arguments = self.group_inputs(inputs, attrs)
-            if wants_context:
-                result = kernel(*arguments, context=context, **keywords)
-            else:
-                result = kernel(*arguments, **keywords)
-            if gives_one_tensor:
-                return [_as_tensor(result)]
-            return _flatten_outputs(outputs, (result,) if len(outputs) == 1 else result or ())
-
+        arguments = [
+            (len(arg.dtypes(attrs)) if arg.is_list else None, arg.is_handle)
+            for arg in self.signature.inputs
+        ]
+        outputs = [arg.is_list for arg in self.signature.outputs]
+        bound: Callable[..., BoundKernel] = compiled("csm.ops._calling", "Bound")
+        run = bound(self.kernel, keywords, "context" in names, arguments, outputs)
         return partial(_within_threads, run) if self.uses_blas else run
 
     def shortcut(self, attrs: Attrs) -> Callable[..., Any] | None:
@@ -217,7 +207,7 @@ class Op:
     def bind_fast(self, attrs: Attrs, site: Site) -> BoundKernel:
         """The kernel, behind its shortcut if it has one for these attributes."""
         if function := self.shortcut(attrs):
-            attempt: Callable[..., BoundKernel] = compiled("csm.ops._attempt", "Attempt")
+            attempt: Callable[..., BoundKernel] = compiled("csm.ops._calling", "Attempt")
             return attempt(function, partial(self.bind, attrs, site), self.shortcut_shares)
         return self.bind(attrs, site)
 
@@ -280,19 +270,3 @@ def _within_threads(run: BoundKernel, context: Context, inputs: Sequence[Array])
         return run(context, inputs)
     with blas_threads.limited_to(context.pool.threads):
         return run(context, inputs)
-
-
-def _as_tensor(result: Any) -> Array:
-    # NumPy turns a result of rank 0 into a scalar.
-    if type(result) is np.ndarray:
-        return result
-    is_number = isinstance(result, np.generic) and not isinstance(result, bytes)
-    return np.asarray(result) if is_number else box(result)
-
-
-def _flatten_outputs(outputs: Sequence[Argument], results: Sequence[Any]) -> list[Array]:
-    return [
-        _as_tensor(item)
-        for arg, result in zip(outputs, results, strict=True)
-        for item in (result if arg.is_list else [result])
-    ]

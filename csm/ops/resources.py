@@ -116,7 +116,9 @@ class Variable:
     def read(self) -> Array:
         """The value, for an op. It is not to be written to."""
         with self.lock:
-            self._plain, self._plain_is_used = self.peek(), True
+            if self._plain is None:
+                self._plain = self.peek()
+            self._plain_is_used = True
             return self._plain
 
     def peek(self) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from csm.dtypes import Array, DType
 from csm.errors import Error, invalid, unimplemented
+from csm.ops.shortcuts import compiled
 
 _BOOL, _INTEGER, _FLOAT, _COMPLEX = range(4)
 _KINDS = {"b": _BOOL, "i": _INTEGER, "u": _INTEGER, "f": _FLOAT, "c": _COMPLEX}
@@ -118,9 +119,9 @@ def _to_strings(value: Any) -> Array:
         value = bytes(value)
     # As objects from the start, since NumPy's own strings lose their trailing NULs.
     array = value if type(value) is np.ndarray else np.array(value, object)
-    items = array.ravel().tolist()
-    if array.dtype.kind == "O" and set(map(type, items)) <= {bytes}:
+    if array.dtype.kind == "O" and compiled("csm.ops.text._strings", "are_all_bytes")(array):
         return array
+    items = array.ravel().tolist()
     strings = np.empty(len(items), object)
     strings[:] = [_to_bytes(item) for item in items]
     return strings.reshape(array.shape)

@@ -109,6 +109,15 @@ CASES = {
     "Maximum": lambda d: ([d.tensor("float32"), d.tensor("float32")], {}),
     "Sub": lambda d: ([d.tensor(d.index), d.tensor(d.index)], {}),
     "ArgMax": lambda d: ([d.tensor("float32"), d.scalar(-3, 3)], {}),
+    "Size": lambda d: ([d.tensor()], {"out_type": DType[d.index]}),
+    "DenseBincount": lambda d: (
+        [np.asarray(d.tensor(d.index) - (d.rng.random() < 0.1)), d.scalar(-1, 5), np.float32([])],
+        {"binary_output": d.rng.random() < 0.5},
+    ),
+    "Sum": lambda d: (
+        [d.tensor("float32"), d.integers(-3, 3, d.rng.integers(3))],
+        {"keep_dims": d.rng.random() < 0.5},
+    ),
     "Prod": reduction(None),
     "Max": reduction(None),
     "All": reduction("bool"),
@@ -144,6 +153,22 @@ def test_a_shortcut_agrees_with_its_kernel(name):
             np.testing.assert_array_equal(np.asarray(got), want, strict=True)
         answered += 1
     assert answered > 10
+
+
+@pytest.mark.parametrize("name", ["AddV2", "Sub", "Mul", "Maximum", "Greater", "Equal"])
+def test_a_ufunc_gives_numpys_answer_by_its_bare_loop(name):
+    op, rng = find_op(name), np.random.default_rng(0)
+    for _ in range(300):
+        draw = Draw(rng)
+        dtype = rng.choice(["int32", "int64", "float32", "float64"])
+        operands = [draw.tensor(dtype), np.full((1,) * rng.integers(4), 2, dtype)]
+        inputs, attrs = typed(op, [draw.tensor(dtype), operands[rng.integers(2)]][::-1], {})
+        try:
+            (want,) = op.bind(attrs, Site(name))(None, inputs)
+        except ValueError:
+            continue
+        (got,) = op.bind_fast(attrs, Site(name))(None, inputs)
+        np.testing.assert_array_equal(got, want, strict=True)
 
 
 def test_a_shortcut_reads_a_variable_and_leaves_its_errors_to_the_kernel():

@@ -49,7 +49,12 @@ def shapes_of(tensors: list[Array], *, out_type: DType) -> list[Array]:
     return [shape_of(x, out_type=out_type) for x in tensors]
 
 
-@op("Size(input: T) -> output: out_type=int32", shape=scalar, cost=Cost.MEASURES)
+@op(
+    "Size(input: T) -> output: out_type=int32",
+    shape=scalar,
+    cost=Cost.MEASURES,
+    fast=Fast("size_of", "out_type", out_type=INTS),
+)
 def size_of(x: Array, *, out_type: DType) -> Array:
     return np.array(x.size, out_type.numpy)
 

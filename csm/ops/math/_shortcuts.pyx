@@ -4,16 +4,23 @@
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.float cimport FLT_MAX
-from libc.stdint cimport int64_t
-from libc.string cimport memcmp
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
-from csm.ops.integers cimport LARGEST_UNASKED, MAX_RANK, integer_array, read_integers, reshaped
+from csm.ops._calling cimport apply_pairwise
+from csm.ops.integers cimport (
+    LARGEST_UNASKED, MAX_RANK, integer_array, is_flat_numbers, new_of, read_integers, reshaped,
+)
 
-from numpy import equal, not_equal
+import numpy as np
 
 from csm.dtypes import DType
 
+cdef enum:
+    FEW = 128  # elements, which are copied one by one sooner than NumPy could start
+
 cnp.import_array()
+cdef cnp.ufunc add = np.add, equal = np.equal, not_equal = np.not_equal
 cdef object INT32 = DType.int32, INT64 = DType.int64
 
 
@@ -30,22 +37,42 @@ def add_all(cnp.ndarray first, *others):
     for tensor in others:
         if not cnp.PyArray_SAMESHAPE(tensor, first):
             return None
-        total = total + tensor
+        total = apply_pairwise(add, total, tensor)
     return total
 
 
-def select(condition, then, otherwise):
-    return cnp.PyArray_Where(condition, then, otherwise)
+cpdef select(cnp.ndarray condition, cnp.ndarray then, cnp.ndarray otherwise):
+    cdef Py_ssize_t index, count = cnp.PyArray_SIZE(condition), size = cnp.PyArray_ITEMSIZE(then)
+    cdef Py_ssize_t[2] steps = [_step_beside(otherwise, condition), _step_beside(then, condition)]
+    if (
+        min(steps[0], steps[1]) < 0 or count > FEW or not is_flat_numbers(condition)
+        or cnp.PyArray_TYPE(then) != cnp.PyArray_TYPE(otherwise)
+    ):
+        return cnp.PyArray_Where(condition, then, otherwise)
+    cdef cnp.ndarray chosen = new_of(then, condition.ndim, condition.shape)
+    for index in range(count):
+        if condition.data[index]:
+            memcpy(chosen.data + index * size, then.data + index * steps[1], size)
+        else:
+            memcpy(chosen.data + index * size, otherwise.data + index * steps[0], size)
+    return chosen
+
+
+cdef inline Py_ssize_t _step_beside(cnp.ndarray x, cnp.ndarray model) noexcept:
+    """In bytes, from one element to the next, or -1 unless `x` is a scalar or has that shape."""
+    if not is_flat_numbers(x):
+        return -1
+    return 0 if not x.ndim else cnp.PyArray_ITEMSIZE(x) if cnp.PyArray_SAMESHAPE(x, model) else -1
 
 
 def select_rows(cnp.ndarray condition, cnp.ndarray then, cnp.ndarray otherwise):
     fits = cnp.PyArray_SAMESHAPE(then, otherwise) and cnp.PyArray_SAMESHAPE(condition, then)
-    return cnp.PyArray_Where(condition, then, otherwise) if fits else None
+    return select(condition, then, otherwise) if fits else None
 
 
 def equals(bint wanted, cnp.ndarray x, cnp.ndarray y):
     if not cnp.PyArray_ISOBJECT(x):
-        return (equal if wanted else not_equal)(x, y)
+        return apply_pairwise(equal if wanted else not_equal, x, y)
     if y.ndim or not cnp.PyArray_ISCARRAY_RO(x):
         return None
     cdef bytes text = y.item()
@@ -62,13 +89,29 @@ def equals(bint wanted, cnp.ndarray x, cnp.ndarray y):
     return answers
 
 
-def reduce(reduction, keeps_axes, cnp.ndarray x, cnp.ndarray axes):
-    cdef cnp.npy_intp axis[MAX_RANK]
-    if read_integers(axes, axis) != 1 or x.ndim == 0 or cnp.PyArray_SIZE(x) == 0:
+def reduce(reduction, bint keeps_axes, cnp.ndarray x, cnp.ndarray axes):
+    cdef cnp.npy_intp named[MAX_RANK]
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    cdef int index, axis, rank = 0, count = read_integers(axes, named)
+    cdef uint64_t reduced = 0
+    cdef cnp.npy_intp terms = 1
+    if count < 1 or x.ndim > MAX_RANK or cnp.PyArray_SIZE(x) == 0:
         return None
-    if x.ndim == 1 == x.shape[0] and axis[0] in (0, -1):  # as with the size of a batch
-        return x if keeps_axes else reshaped(x, axis, 0)
-    return reduction(x, axis[0], x.dtype, None, keeps_axes)
+    for index in range(count):
+        if not -x.ndim <= named[index] < x.ndim:
+            return None
+        axis = named[index] + x.ndim if named[index] < 0 else named[index]
+        if reduced >> axis & 1:
+            return None
+        reduced, terms = reduced | <uint64_t>1 << axis, terms * x.shape[axis]
+    if terms > 1:
+        if cnp.PyArray_ISFLOAT(x) and terms > FEW:  # the kernel sees to it that no sum drifts
+            return None
+        return reduction(x, tuple([named[i] for i in range(count)]), x.dtype, None, keeps_axes)
+    for axis in range(x.ndim):  # as with a batch of one row
+        if keeps_axes or not reduced >> axis & 1:
+            sizes[rank], rank = x.shape[axis], rank + 1
+    return reshaped(x, sizes, rank)
 
 
 def position_of_largest(dtype, cnp.ndarray x, cnp.ndarray axes):
@@ -102,3 +145,29 @@ def upper_bound(dtype, cnp.ndarray rows, cnp.ndarray values):
                 low = middle + 1
         (<int64_t*>positions.data)[index] = low
     return positions.astype(dtype.numpy, copy=False)
+
+
+def count_in_rows(bint binary, cnp.ndarray values, cnp.ndarray size, cnp.ndarray weights):
+    """Without weights, in float32, which is how features are encoded."""
+    cdef cnp.npy_intp sizes[MAX_RANK]
+    if size.ndim or read_integers(size, &sizes[1]) != 1 or cnp.PyArray_SIZE(weights):
+        return None
+    if not (0 < values.ndim <= 2 and cnp.PyArray_SIZE(values) and 0 < sizes[1] <= LARGEST_UNASKED):
+        return None
+    sizes[0] = values.shape[0] if values.ndim == 2 else 1
+    if sizes[0] * sizes[1] > LARGEST_UNASKED:
+        return None
+    cdef cnp.ndarray wide = cnp.PyArray_FROM_OTF(values, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef cnp.npy_intp* shape = &sizes[2 - values.ndim]
+    cdef cnp.ndarray counts = cnp.PyArray_ZEROS(values.ndim, shape, cnp.NPY_FLOAT32, False)
+    cdef Py_ssize_t _, index, length = values.shape[values.ndim - 1]
+    cdef const int64_t* value = <int64_t*>wide.data
+    cdef float* bins = <float*>counts.data
+    for _ in range(sizes[0]):
+        for index in range(length):
+            if value[index] < 0:
+                return None
+            if value[index] < sizes[1]:
+                bins[value[index]] = 1 if binary else bins[value[index]] + 1
+        value, bins = value + length, bins + sizes[1]
+    return counts

@@ -11,6 +11,7 @@ from csm.ops.facts import Fact
 from csm.ops.operands import scalar_of, sizes_of
 from csm.ops.ragged.partitions import row_ids
 from csm.ops.registry import op
+from csm.ops.shortcuts import FLOAT32, INTS, Fast
 from csm.ops.sparse.entries import INT64, check_entries, group
 
 _SPARSE_COUNTS = (
@@ -96,7 +97,11 @@ def bincount(values: Array, size: Array, weights: Array, *, context: Context) ->
     return _count_densely(values.ravel(), None, size, weights.ravel(), False, context)
 
 
-@op("DenseBincount(input: Tidx, size: Tidx, weights: T) -> output: T", shape=_row_bins_shape)
+@op(
+    "DenseBincount(input: Tidx, size: Tidx, weights: T) -> output: T",
+    shape=_row_bins_shape,
+    fast=Fast("count_in_rows", "binary_output", T=FLOAT32, Tidx=INTS),
+)
 def dense_bincount(
     values: Array, size: Array, weights: Array, *, binary_output: bool = False, context: Context
 ) -> Array:

@@ -12,7 +12,7 @@ from csm.ops.facts import Fact, normalize_axis
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer
 from csm.ops.registry import op
-from csm.ops.shortcuts import FLOAT32, INTS, Fast
+from csm.ops.shortcuts import FLOAT32, INTS, PLAIN, Fast
 from csm.ops.traits import Cost
 
 Axes = tuple[int, ...]
@@ -51,7 +51,7 @@ def _reduction(
 
     dtype = "bool" if kinds == "b" else "T"
     notation = f"{name}(input: {dtype}, reduction_indices: Tidx=int32) -> output: {dtype}"
-    cases: dict[str, Any] = {} if kinds == "b" else {"T": INTS}
+    cases: dict[str, Any] = {} if kinds == "b" else {"T": PLAIN}
     fast = Fast("reduce", ufunc.reduce, "keep_dims", **cases) if ufunc else None
     cost = Cost.BOOKKEEPING if ufunc is np.multiply else Cost.ORDINARY
     op(notation, shape=_reduced_shape, dtypes=kinds if cases else None, cost=cost, fast=fast)(

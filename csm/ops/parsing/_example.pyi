@@ -2,14 +2,18 @@ from typing import Any, final
 
 import numpy as np
 
-from csm.dtypes import Array
+from csm.dtypes import Array, Shape
+from csm.ops.context import Context
 
 @final
 class Column:
     @property
     def key(self) -> bytes: ...
     def ragged(self) -> tuple[Array, Array]: ...
-    def fixed(self, width: int, default: Array | None) -> Array: ...
+    def known_shape(self, shape: Shape) -> tuple[int, ...]: ...
+    def fixed(
+        self, outer: tuple[int, ...], shape: Shape, default: Array | None, context: Context
+    ) -> Array: ...
 
 @final
 class Batch:

@@ -10,9 +10,14 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from csm.native.hashes.farmhash cimport hash64
-from csm.ops.text.spans cimport Span, int64s, items_of, new_vector, put, same, span_of, to_bytes
+from csm.ops.text.spans cimport (
+    Span, int64s, items_of, new_shaped, new_vector, put, same, span_of, to_bytes,
+)
 from csm.proto.wire cimport DELIMITED, FIXED32, FIXED64, VARINT
 
+from math import prod
+
+from csm.dtypes import format_shape
 from csm.errors import invalid
 
 cnp.import_array()
@@ -226,9 +231,9 @@ cdef class Batch:
 cdef Column new_column(Batch batch, Py_ssize_t index, cnp.dtype dtype):
     cdef Column column = Column.__new__(Column)
     column.batch, column.key, column.row_name = batch, batch.keys[index], "record"
-    if dtype.num not in KIND_OF_TYPE:
+    if dtype.type_num not in KIND_OF_TYPE:
         raise invalid(f"feature {column.key!r} cannot be read as {dtype}")
-    column.type_number, column.kind = dtype.num, KIND_OF_TYPE[dtype.num]
+    column.type_number, column.kind = dtype.type_num, KIND_OF_TYPE[dtype.type_num]
     return column
 
 
@@ -244,6 +249,11 @@ cdef class Column:
     cdef str row_name
     cdef int type_number
     cdef uint64_t kind
+
+    cpdef tuple known_shape(self, shape):
+        if shape is None or None in shape:
+            raise invalid(f"the values of {self.key!r} cannot have shape {format_shape(shape)}")
+        return shape
 
     def ragged(self):
         """All the values, and their row splits."""
@@ -261,9 +271,24 @@ cdef class Column:
             self.decode(row, values, starts[row], starts[row + 1])
         return values, splits
 
-    def fixed(self, Py_ssize_t width, cnp.ndarray default):
-        """`width` values for each row, in a vector. `default`, if given, fills absent rows."""
-        cdef cnp.ndarray values = new_vector(<object>self.rows * width, self.type_number)
+    def fixed(self, tuple outer not None, shape, cnp.ndarray default, context):
+        """Values of that shape for each of the rows, which have the shape `outer`.
+
+        `default` fills absent rows, unless it is None or empty.
+        """
+        cdef tuple whole = outer + self.known_shape(shape)
+        cdef Py_ssize_t width = 1
+        if default is not None and not cnp.PyArray_SIZE(default):
+            default = None
+        if default is not None and (<object>default).shape != shape:
+            shapes = f"{format_shape((<object>default).shape)}, not {format_shape(shape)}"
+            raise invalid(f"the default of {self.key!r} has shape {shapes}")
+        if shape not in ((), (1,)):
+            context.reserve(whole, cnp.PyArray_DescrFromType(self.type_number))
+            width = prod(shape)
+        cdef cnp.ndarray values = new_shaped(whole, self.type_number)
+        if cnp.PyArray_SIZE(values) != <object>self.rows * width:
+            raise invalid(f"{self.key!r} has {self.rows} rows, not {format_shape(outer)}")
         cdef Py_ssize_t row, count
         cdef bint is_filled = False
         for row in range(self.rows):

@@ -8,7 +8,7 @@ import numpy as np
 
 from csm.dtypes import Array, zeros
 from csm.ops.context import Context
-from csm.ops.parsing.features import FEATURE_LISTS_FIELD, Request, known_shape, pad_rows
+from csm.ops.parsing.features import FEATURE_LISTS_FIELD, Request, pad_rows
 from csm.ops.text._tokens import sparse_layout
 
 
@@ -44,10 +44,11 @@ def parse_feature_lists(
         if not is_optional:
             batch.require(index)
         column, outer = batch.steps(index, dtype.numpy)
-        shape, lengths = known_shape(column, declared_shape), outer[1:] - outer[:-1]
+        shape, lengths = column.known_shape(declared_shape), outer[1:] - outer[:-1]
         shape_of_steps = (int(lengths.max(initial=0)), *shape)
         context.reserve((serialized.size, *shape_of_steps), dtype.numpy)
-        values = column.fixed(width := math.prod(shape), None)
+        width = math.prod(shape)
+        values = column.fixed((outer.item(-1),), (width,), None, context).ravel()
         matrix = pad_rows(values, lengths * width, zeros((), dtype.numpy), context)
         parsed.dense_values.append(matrix.reshape(serialized.shape + shape_of_steps))
         parsed.dense_lengths.append(lengths.reshape(serialized.shape))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csm.dtypes import Array, DType, Shape, format_shape
+from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.operands import require_rank
@@ -62,7 +62,7 @@ def parse_features(
     `blank_is_absent` lets a dense feature that is listed with no kind take its default.
     """
     batch = request.read(serialized, FEATURES_FIELD, blank_is_absent=blank_is_absent)
-    parsed, index = Parsed([], [], [], [], [], []), 0
+    parsed, index, outer = Parsed([], [], [], [], [], []), 0, serialized.shape
     for dtype in request.sparse_types:
         values, splits = batch.column(index, dtype.numpy).ragged()
         indices, shape = sparse_layout(splits)
@@ -73,9 +73,9 @@ def parse_features(
     for dense_shape, default in zip(request.dense_shapes, defaults, strict=True):
         column = batch.column(index, default.dtype)
         if dense_shape and dense_shape[0] is None:
-            values = _padded(column, serialized.shape, dense_shape[1:], default, context)
+            values = _padded(column, outer, dense_shape[1:], default, context)
         else:
-            values = _fixed(column, serialized.shape, dense_shape, default, context)
+            values = column.fixed(outer, dense_shape, default, context)
         parsed.dense_values.append(values)
         index += 1
     for dtype, split_dtype in zip(request.ragged_types, request.split_types, strict=True):
@@ -88,12 +88,6 @@ def parse_features(
     return parsed
 
 
-def known_shape(column: Column, shape: Shape) -> tuple[int, ...]:
-    if shape is None or None in shape:
-        raise invalid(f"the values of {column.key!r} cannot have shape {format_shape(shape)}")
-    return shape  # type: ignore[return-value]
-
-
 def pad_rows(values: Array, lengths: Array, padding: Array, context: Context) -> Array:
     """A matrix with the next `lengths[row]` values at the start of each row."""
     shape = (len(lengths), int(lengths.max(initial=0)))
@@ -103,24 +97,10 @@ def pad_rows(values: Array, lengths: Array, padding: Array, context: Context) ->
     return matrix
 
 
-def _fixed(
-    column: Column, batch_shape: tuple[int, ...], shape: Shape, default: Array, context: Context
-) -> Array:
-    shape = known_shape(column, shape)
-    if default.size and default.shape != shape:
-        shapes = f"{format_shape(default.shape)}, not {format_shape(shape)}"
-        raise invalid(f"the default of {column.key!r} has shape {shapes}")
-    width = math.prod(shape)
-    if width > 1:
-        context.reserve(batch_shape + shape, default.dtype)
-    values = column.fixed(width, default if default.size else None)
-    return values.reshape(batch_shape + shape)
-
-
 def _padded(
     column: Column, batch_shape: tuple[int, ...], shape: Shape, padding: Array, context: Context
 ) -> Array:
-    inner = known_shape(column, shape)
+    inner = column.known_shape(shape)
     if padding.size != 1:
         raise invalid(f"the padding of {column.key!r} must be one value, not {padding.size}")
     values, splits = column.ragged()

@@ -1,7 +1,9 @@
 """A hash index that numbers distinct keys in order of arrival."""
 
 cimport numpy as cnp
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from csm.ops.text.spans cimport (
     as_int64,
@@ -9,10 +11,13 @@ from csm.ops.text.spans cimport (
     int64s,
     new_like,
     new_vector,
+    put,
     same,
     span_of,
     string_at,
 )
+
+from csm.errors import invalid
 
 cnp.import_array()
 
@@ -38,6 +43,31 @@ cdef class KeyIndex:
     def find(self, cnp.ndarray keys not None):
         """The row of each key, or -1."""
         return self.locate(keys, False)
+
+    def look_up(self, cnp.ndarray keys not None, cnp.ndarray values not None, cnp.ndarray default):
+        """The element of the vector `values` at each key's row, or else the first of `default`."""
+        cdef cnp.ndarray rows = self.locate(keys, False)
+        cdef Py_ssize_t index, count = cnp.PyArray_SIZE(rows), size = cnp.PyArray_ITEMSIZE(values)
+        cdef int64_t* row = int64s(rows)
+        values = cnp.PyArray_GETCONTIGUOUS(values)
+        if default.descr != values.descr or cnp.PyArray_SIZE(values) < self.size:
+            raise TypeError("the values do not go with the keys or the default")
+        if count and not cnp.PyArray_SIZE(default):
+            raise invalid("default_value is empty")
+        cdef bint has_strings = cnp.PyArray_ISOBJECT(values), is_wide = size == 8
+        cdef cnp.ndarray found = rows
+        if cnp.PyArray_TYPE(values) != cnp.NPY_INT64:
+            found = new_like(keys, cnp.PyArray_TYPE(values))
+        cdef const char* source
+        for index in range(count):
+            source = default.data if row[index] < 0 else values.data + row[index] * size
+            if has_strings:
+                put(found, index, <object>(<PyObject**>source)[0])
+            elif is_wide:
+                memcpy(found.data + index * 8, source, 8)
+            else:
+                memcpy(found.data + index * size, source, size)
+        return found
 
     def add(self, cnp.ndarray keys not None):
         """The row of each key, which for a new key is the next unused one."""

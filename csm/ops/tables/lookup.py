@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from csm.dtypes import Array, DType
+from csm.dtypes import Array, DType, Shape
 from csm.ops.context import Context
-from csm.ops.facts import scalar
+from csm.ops.facts import Fact, scalar
 from csm.ops.operands import require_rank
 from csm.ops.registry import op
 from csm.ops.resources import expect
+from csm.ops.shortcuts import Fast
 from csm.ops.tables.table import StaticTable, Table
 from csm.ops.traits import Effect
 
@@ -22,13 +23,36 @@ def _table(resource: object, key_dtype: DType, value_dtype: DType) -> Table:
     return table
 
 
+def _found_shape(handle: Fact, keys: Fact, _: Fact) -> Shape:
+    table = handle.value.item() if handle.value is not None and handle.value.size == 1 else None
+    if not isinstance(table, Table) or keys.shape is None or table.key_shape:
+        return None
+    return (*keys.shape, *table.value_shape)
+
+
+def _find_in_static(key_dtype: DType, value_dtype: DType, *inputs: Array) -> Array | None:
+    """A table that is filled once needs no lock."""
+    handle, keys, default = inputs
+    table = handle.item()
+    if type(table) is not StaticTable or table.key_dtype is not key_dtype:
+        return None
+    return table.find(keys, default) if table.value_dtype is value_dtype else None
+
+
+def _size_of_static(handle: Array) -> Array | None:
+    table = handle.item()
+    return np.array(table.size, np.int64) if type(table) is StaticTable else None
+
+
 @op(
     "LookupTableFind(table_handle: &string, keys: Tin, default_value: Tout) -> values: Tout",
     effect=Effect.READS,
 )
 @op(
     "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> values: Tout",
+    shape=_found_shape,
     effect=Effect.READS,
+    fast=Fast(_find_in_static, "Tin", "Tout"),
 )
 def find(
     table: object, keys: Array, default: Array, *, context: Context, Tin: DType, Tout: DType
@@ -55,7 +79,12 @@ def remove(resource: object, keys: Array, *, context: Context, Tin: DType) -> No
 
 
 @op("LookupTableSize(table_handle: &string) -> size: int64", shape=scalar, effect=Effect.READS)
-@op("LookupTableSizeV2(table_handle: resource) -> size: int64", shape=scalar, effect=Effect.READS)
+@op(
+    "LookupTableSizeV2(table_handle: resource) -> size: int64",
+    shape=scalar,
+    effect=Effect.READS,
+    fast=Fast(_size_of_static),
+)
 def size(resource: object, *, context: Context) -> np.int64:
     table = _any_table(resource)
     with context.resources.lock:

@@ -72,7 +72,7 @@ class StaticTable(Table):
 
     _index: KeyIndex | None = None
     _keys: Array
-    _values: Array  # and then a spare, where row -1 lands
+    _values: Array
     _count_given: int
 
     @property
@@ -88,9 +88,7 @@ class StaticTable(Table):
             self.check_default(keys, default)
         if self._index is None:
             raise failed_precondition("the table is not initialized")
-        if default.size:
-            self._values[-1] = default.flat[0]  # TensorFlow reads no other
-        return self._values.take(self._index.find(keys).ravel()).reshape(keys.shape)
+        return self._index.look_up(keys, self._values, default)  # TensorFlow reads one default
 
     def insert(self, keys: Array, values: Array) -> None:
         raise unimplemented("a static table cannot take more entries")
@@ -101,7 +99,7 @@ class StaticTable(Table):
     def export(self) -> tuple[Array, Array]:
         if self._index is None:
             raise Error(Code.ABORTED, "the table is not initialized")
-        return self._keys.copy(), self._values[:-1].copy()
+        return self._keys.copy(), self._values.copy()
 
     def load(self, keys: Array, values: Array) -> None:
         self.check_values(keys, values)
@@ -122,7 +120,7 @@ class StaticTable(Table):
             raise failed_precondition(
                 f"the key {key!r} is given two values, {first!r} and {values.item(clashes[0])!r}"
             )
-        self._keys, self._values = keys[firsts], values[np.append(firsts, 0)]
+        self._keys, self._values = keys[firsts], values[firsts]
         self._index, self._count_given = index, keys.size
 
 

@@ -1,20 +1,10 @@
-"""TensorFlow's three string hashes over tensors, and the loops of feature crosses."""
+"""TensorFlow's three string hashes over tensors."""
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from csm.native.hashes.farmhash cimport cat64, hash64
-from csm.ops.text.spans cimport (
-    Span,
-    as_int64,
-    as_strings,
-    int64s,
-    items_of,
-    new_like,
-    new_vector,
-    span_at,
-    span_of,
-)
+from csm.native.hashes.farmhash cimport hash64
+from csm.ops.text.spans cimport Span, as_int64, as_strings, int64s, new_like, span_at
 
 from csm.errors import invalid
 
@@ -37,66 +27,30 @@ def farm_hashes(cnp.ndarray strings not None):
 def murmur_hashes(cnp.ndarray strings not None):
     cdef cnp.ndarray hashes = new_like(strings, cnp.NPY_INT64)
     cdef Py_ssize_t index
-    for index, string in enumerate(items_of(strings)):
-        int64s(hashes)[index] = murmur64(span_of(string))
+    strings = as_strings(strings)
+    for index in range(cnp.PyArray_SIZE(strings)):
+        int64s(hashes)[index] = murmur64(span_at(strings, index))
     return hashes
 
 
 def sip_hashes(cnp.ndarray strings not None, int64_t key0, int64_t key1):
     cdef cnp.ndarray hashes = new_like(strings, cnp.NPY_INT64)
     cdef Py_ssize_t index
-    for index, string in enumerate(items_of(strings)):
-        int64s(hashes)[index] = siphash24(span_of(string), key0, key1)
+    strings = as_strings(strings)
+    for index in range(cnp.PyArray_SIZE(strings)):
+        int64s(hashes)[index] = siphash24(span_at(strings, index), key0, key1)
     return hashes
 
 
-def to_buckets(hashes, int64_t count):
-    """Each hash modulo `count`, or modulo the largest int64 if that is not positive."""
-    cdef cnp.ndarray source = as_int64(hashes), buckets = new_like(source, cnp.NPY_INT64)
-    cdef uint64_t modulus = count if count > 0 else INT64_MAX
+def to_buckets(cnp.ndarray hashes not None, int64_t count):
+    """Take each of these new hashes modulo `count`, in place."""
     cdef Py_ssize_t index
-    for index in range(cnp.PyArray_SIZE(source)):
-        int64s(buckets)[index] = <uint64_t>int64s(source)[index] % modulus
-    return buckets
-
-
-def chain(first, second):
-    """FingerprintCat64 of each pair."""
-    cdef cnp.ndarray left = as_int64(first), right = as_int64(second)
-    cdef cnp.ndarray hashes = new_like(left, cnp.NPY_INT64)
-    cdef Py_ssize_t index
-    if left.size != right.size:
-        raise invalid("hashes must be chained in pairs")
-    for index in range(cnp.PyArray_SIZE(left)):
-        int64s(hashes)[index] = cat64(int64s(left)[index], int64s(right)[index])
+    if count < 1:
+        raise invalid(f"num_buckets must be positive, not {count}")
+    hashes = as_int64(hashes)
+    for index in range(cnp.PyArray_SIZE(hashes)):
+        int64s(hashes)[index] = <uint64_t>int64s(hashes)[index] % <uint64_t>count
     return hashes
-
-
-def combinations(list column_splits not None, row_splits):
-    """For each column, the index of the value that it gives to each cross.
-
-    A row's crosses are the product of its columns, with the last varying fastest.
-    """
-    cdef cnp.ndarray rows = as_int64(row_splits), splits, picks
-    cdef Py_ssize_t row, row_count = rows.size - 1
-    cdef cnp.ndarray strides = new_vector(row_count, cnp.NPY_INT64)
-    cdef int64_t start, end, cross, count, stride, total = row_splits[row_count]
-    cdef list result = []
-    strides.fill(1)
-    for column in reversed(column_splits):
-        splits, picks = as_int64(column), new_vector(total, cnp.NPY_INT64)
-        if splits.size != rows.size:
-            raise invalid("the crossed inputs differ in batch size")
-        for row in range(row_count):
-            start, end, stride = int64s(rows)[row], int64s(rows)[row + 1], int64s(strides)[row]
-            count = int64s(splits)[row + 1] - int64s(splits)[row]
-            if not 0 <= start <= end <= total:
-                raise invalid("the row splits of the crosses are out of order")
-            for cross in range(end - start):
-                int64s(picks)[start + cross] = int64s(splits)[row] + cross // stride % count
-            int64s(strides)[row] *= count
-        result.append(picks)
-    return result[::-1]
 
 
 cdef inline uint64_t little_endian(const uint8_t* data, Py_ssize_t size) noexcept:

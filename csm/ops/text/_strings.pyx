@@ -1,22 +1,28 @@
 """Loops that measure, cut and join strings."""
 
 cimport numpy as cnp
+from cpython.ref cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from csm.ops.text.spans cimport (
     Span,
     as_int64,
+    as_strings,
     int64s,
     items_of,
+    joined_spans,
     new_like,
+    new_shaped,
     new_vector,
     put,
+    span_at,
     span_of,
     to_bytes,
 )
 
-from csm.process import limits
+from csm.dtypes import format_shape
 from csm.errors import invalid
+from csm.process import limits
 
 cnp.import_array()
 
@@ -84,13 +90,54 @@ def substrings(cnp.ndarray strings not None, positions, sizes, bint in_character
 
 def join_runs(cnp.ndarray strings not None, boundaries, bytes separator not None):
     """One string for each run of `strings` between two successive boundaries."""
-    cdef list items = items_of(strings)
     cdef cnp.ndarray bounds = as_int64(boundaries)
-    cdef Py_ssize_t index, count = bounds.size - 1
-    cdef cnp.ndarray result = new_vector(count, cnp.NPY_OBJECT)
-    for index in range(count):
-        put(result, index, separator.join(items[int64s(bounds)[index]:int64s(bounds)[index + 1]]))
+    cdef Py_ssize_t run, index, start, length, count = cnp.PyArray_SIZE(bounds) - 1
+    cdef cnp.ndarray result = new_vector(count, cnp.NPY_OBJECT), pieces = _new_spans(0)
+    strings = as_strings(strings)
+    for run in range(count):
+        start, length = int64s(bounds)[run], int64s(bounds)[run + 1] - int64s(bounds)[run]
+        if not 0 <= start <= start + length <= cnp.PyArray_SIZE(strings):
+            raise ValueError("the runs must lie among the strings, in order")
+        if length * <Py_ssize_t>sizeof(Span) > pieces.shape[0]:
+            pieces = _new_spans(2 * length)
+        for index in range(length):
+            (<Span*>pieces.data)[index] = span_at(strings, start + index)
+        put(result, run, joined_spans(<Span*>pieces.data, length, span_of(separator)))
     return result
+
+
+def join_each(list tensors not None, bytes separator not None):
+    """Join the tensors' elements place by place. A scalar stands in every place."""
+    cdef cnp.ndarray tensor, result, model = None, pieces = _new_spans(len(tensors))
+    cdef Py_ssize_t index, place
+    tensors = [as_strings(tensor) for tensor in tensors]
+    for tensor in tensors:
+        if tensor.ndim and model is not None and not cnp.PyArray_SAMESHAPE(tensor, model):
+            shapes = sorted({each.shape for each in tensors if each.ndim})
+            raise invalid(f"cannot join shapes {' and '.join(map(format_shape, shapes))}")
+        model = tensor if tensor.ndim else model
+    result = new_shaped((), cnp.NPY_OBJECT) if model is None else new_like(model, cnp.NPY_OBJECT)
+    for index in range(cnp.PyArray_SIZE(result)):
+        for place in range(len(tensors)):
+            tensor = <cnp.ndarray>tensors[place]
+            (<Span*>pieces.data)[place] = span_at(tensor, index if tensor.ndim else 0)
+        put(result, index, joined_spans(<Span*>pieces.data, len(tensors), span_of(separator)))
+    return result
+
+
+def are_all_bytes(cnp.ndarray objects not None):
+    cdef Py_ssize_t index
+    cdef PyObject* item
+    objects = as_strings(objects)
+    for index in range(cnp.PyArray_SIZE(objects)):
+        item = (<PyObject**>objects.data)[index]
+        if item == NULL or type(<object>item) is not bytes:
+            return False
+    return True
+
+
+cdef cnp.ndarray _new_spans(Py_ssize_t count):
+    return new_vector(count * sizeof(Span), cnp.NPY_UINT8)
 
 
 cdef str before_nul(bytes string):

@@ -4,10 +4,11 @@ cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from csm.ops.text.spans cimport (
     Span,
+    append,
     as_int64,
     as_strings,
     int64s,
@@ -213,11 +214,6 @@ cdef class NGrams:
                 out = append(out, separator)
             out = append(out, self.piece(window, index))
         return ngram
-
-
-cdef inline char* append(char* out, Span piece) noexcept:
-    memcpy(out, piece.data, piece.size)
-    return out + piece.size
 
 
 cdef cnp.ndarray new_splits(Py_ssize_t rows):

@@ -9,10 +9,11 @@ from csm.ops.facts import unchanged
 from csm.ops.numeric import DATA, READABLE
 from csm.ops.operands import check_choice
 from csm.ops.registry import op
-from csm.ops.text._numbers import format_each, format_floats, parse_numbers
+from csm.ops.text._numbers import format_each, format_floats, format_integers, parse_numbers
 from csm.ops.text.strings import string_join
 
 _BOOLEANS = np.array([b"false", b"true"], object)
+_DEFAULT_PRECISION = 6
 _LONGEST_DOUBLE = 320  # bytes, in fixed notation with the default precision
 
 
@@ -52,13 +53,16 @@ def as_string(
     prefix = f"%{fill}{width if width > 0 else ''}"
     if T is DType.string:
         return format_each(f"{prefix}s".encode(), values)
+    if is_integral and prefix == "%" and T is not DType.uint64:
+        return format_integers(values)
     if is_integral:
         return format_each(f"{prefix}d".encode(), values)
     digits = f".{precision}" if precision >= 0 else ""
     template = f"{prefix}{digits}{'g' if shortest else 'e' if scientific else 'f'}".encode()
+    is_plain = prefix == "%" and not (shortest or scientific)
+    decimals = -1 if not is_plain else precision if digits else _DEFAULT_PRECISION
+    longest = asked + _LONGEST_DOUBLE
     if values.dtype.kind != "c":
-        return format_floats(template, values, asked + _LONGEST_DOUBLE)
-    parts = [
-        format_floats(template, x, asked + _LONGEST_DOUBLE) for x in (values.real, values.imag)
-    ]
+        return format_floats(template, values, longest, decimals)
+    parts = [format_floats(template, x, longest, decimals) for x in (values.real, values.imag)]
     return format_each(b"(%s)", string_join(parts, separator=","))

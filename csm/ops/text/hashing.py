@@ -14,12 +14,6 @@ from csm.ops.text._decoder import cut
 from csm.ops.text._hashes import farm_hashes, murmur_hashes, sip_hashes, to_buckets
 
 
-def _buckets(hashes: Array, count: int) -> Array:
-    if count < 1:
-        raise invalid(f"num_buckets must be positive, not {count}")
-    return to_buckets(hashes, count)
-
-
 def row_bytes(matrix: Array) -> Array:
     """The bytes of each row, as a string."""
     return cut(matrix.tobytes(), np.arange(len(matrix) + 1) * (matrix.shape[1] * matrix.itemsize))
@@ -27,19 +21,19 @@ def row_bytes(matrix: Array) -> Array:
 
 @op("StringToHashBucket(string_tensor: string) -> output: int64", shape=unchanged)
 def to_hash_bucket(strings: Array, *, num_buckets: int) -> Array:
-    return _buckets(murmur_hashes(strings), num_buckets)
+    return to_buckets(murmur_hashes(strings), num_buckets)
 
 
 @op("StringToHashBucketFast(input: string) -> output: int64", shape=unchanged)
 def to_hash_bucket_fast(strings: Array, *, num_buckets: int) -> Array:
-    return _buckets(farm_hashes(strings), num_buckets)
+    return to_buckets(farm_hashes(strings), num_buckets)
 
 
 @op("StringToHashBucketStrong(input: string) -> output: int64", shape=unchanged)
 def to_hash_bucket_strong(strings: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
     if len(key) != 2:
         raise invalid(f"the key must have 2 elements, not {len(key)}")
-    return _buckets(sip_hashes(strings, *key), num_buckets)
+    return to_buckets(sip_hashes(strings, *key), num_buckets)
 
 
 def _fingerprint_shape(data: Fact, method: Fact) -> Shape:

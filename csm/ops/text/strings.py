@@ -51,24 +51,13 @@ def substr(strings: Array, positions: Array, sizes: Array, *, unit: str = "BYTE"
     return _strings.substrings(strings, positions, sizes, _in_characters(unit))
 
 
-def _join_runs_of(run: int, count: int, strings: Array, separator: str) -> Array:
-    return _strings.join_runs(strings, np.arange(count + 1) * run, attr_bytes(separator))
-
-
 def _joined_shape(inputs: list[Fact]) -> Shape:
     return broadcast(*inputs)
 
 
 @op("StringJoin(inputs: N*string) -> output: string", shape=_joined_shape)
 def string_join(inputs: list[Array], *, separator: str = "") -> Array:
-    shapes = {strings.shape for strings in inputs if strings.ndim} or {()}
-    if len(shapes) > 1:
-        raise invalid(f"cannot join shapes {' and '.join(map(format_shape, sorted(shapes)))}")
-    (shape,) = shapes
-    pieces = np.empty((*shape, len(inputs)), object)
-    for index, strings in enumerate(inputs):
-        pieces[..., index] = strings
-    return _join_runs_of(len(inputs), math.prod(shape), pieces, separator).reshape(shape)
+    return _strings.join_each(inputs, attr_bytes(separator))
 
 
 def _distinct_axes(axes: Array, rank: int) -> list[int]:
@@ -102,7 +91,8 @@ def reduce_join(
     run = math.prod(strings.shape[axis] for axis in reduced)
     # The first axis named is joined first, so it varies fastest.
     pieces = strings.transpose(kept + reduced[::-1])
-    joined = _join_runs_of(run, math.prod(shape), pieces, separator).reshape(shape)
+    boundaries = np.arange(math.prod(shape) + 1) * run
+    joined = _strings.join_runs(pieces, boundaries, attr_bytes(separator)).reshape(shape)
     return np.expand_dims(joined, tuple(reduced)) if keep_dims else joined
 
 

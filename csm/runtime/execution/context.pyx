@@ -16,6 +16,11 @@ from csm.errors import Code, Error
 from csm.process.interrupts import SignalsHeld
 from csm.runtime.execution.plan_budget import PlanBudget
 
+cdef enum:
+    # A tensor that would fit even with the widest elements needs no exact count.
+    WIDEST_ELEMENT = 16
+    FEW_AXES = 8
+
 cdef double SECONDS_BETWEEN_POLLS = 0.05
 cdef long long _MACHINE_MEMORY = machine_memory()
 
@@ -65,6 +70,12 @@ cdef class Context:
         return limits.Limits(self.deadline - coarse_clock(), room)
 
     def reserve(self, shape, dtype):
+        cdef double estimate = WIDEST_ELEMENT
+        if len(shape) <= FEW_AXES:
+            for extent in shape:
+                estimate *= <double>extent if -(1 << 62) < extent < 1 << 62 else INFINITY
+            if 0 <= estimate <= self.environment.memory_limit - self.bytes_held:
+                return
         check_rank(len(shape))
         size = math.prod([int(extent) for extent in shape]) * np.dtype(dtype).itemsize
         if self.bytes_held + size > self.environment.memory_limit:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class JumpStep:
     label: str
     def __init__(self, label: str, target: int, operands: list[tuple[int, int]]) -> None: ...
 
+@final
 class HostStep:
     label: str
     reason: str

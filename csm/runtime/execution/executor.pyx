@@ -5,7 +5,9 @@ A call has a table of slots, each holding an array. Slot 0 is the arena, where t
 native steps touch lie. Native steps address memory as a slot and an offset.
 """
 
+cimport cython
 cimport numpy as cnp
+from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy
@@ -13,6 +15,7 @@ from libc.string cimport memcpy
 from csm.process.limits cimport coarse_clock
 from csm.native.core.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 from csm.native.core.kernel cimport MAX_OPERANDS, Kernel, Pool
+from csm.ops._calling cimport NodeCall
 from csm.runtime.execution.arenas cimport Arena
 
 from time import perf_counter
@@ -138,6 +141,14 @@ cdef class JumpStep:
         self.label, self.target, self.operands = label, target, operands
 
 
+cdef struct Port:
+    # Enough of an `Access` for most tensors. A long plan's objects would not stay in the cache.
+    Py_ssize_t slot
+    void* dtype
+    void* access  # NULL where the slot's array is taken or given as it is
+
+
+@cython.final
 cdef class HostStep:
     """Empties the `released` slots, then calls Python code.
 
@@ -145,40 +156,81 @@ cdef class HostStep:
     step is not native.
     """
 
-    cdef readonly str label, reason
     cdef readonly object function
-    cdef list reads, writes, released
-    cdef bint borrows, writes_state
+    cdef Port* ports  # those released, then those read, then those written
+    cdef int released, reads, writes
+    cdef bint borrows, writes_state, is_compiled
+    cdef readonly str label, reason
+    cdef list accesses
 
     def __init__(
         self, str label, function, list reads, list writes, list released, bint borrows,
         bint writes_state, str reason,
     ):
-        self.borrows, self.writes_state = borrows, writes_state
-        self.label, self.function, self.reason = label, function, reason
-        self.reads, self.writes, self.released = reads, writes, released
-
-    cdef run(self, Context context, list slots, char** bases):
         cdef Access access
         cdef Py_ssize_t index
-        for index in self.released:
-            context.charge(-_owned_bytes(context, slots[index]))
-            slots[index] = None
+        self.borrows, self.writes_state = borrows, writes_state
+        self.label, self.function, self.reason = label, function, reason
+        self.is_compiled, self.accesses = isinstance(function, NodeCall), reads + writes
+        self.released, self.reads, self.writes = len(released), len(reads), len(writes)
+        self.ports = <Port*>PyMem_Calloc(len(released) + len(self.accesses) + 1, sizeof(Port))
+        if self.ports == NULL:
+            raise MemoryError
+        for index in range(self.released):
+            self.ports[index].slot = released[index]
+        for index, access in enumerate(self.accesses):
+            is_checked = index >= self.reads and (access.has_shape or access.is_addressed)
+            port = self.ports + self.released + index
+            port.slot, port.dtype = access.slot, <void*>access.dtype
+            if access.is_view or is_checked:
+                port.access = <void*>access
+
+    def __dealloc__(self):
+        PyMem_Free(self.ports)
+
+    cdef run(self, Context context, list slots, char** bases):
+        cdef const Port* port = self.ports
+        cdef Py_ssize_t _, index, count
+        cdef bint is_lone
+        for _ in range(self.released):
+            context.bytes_held -= _owned_bytes(context, slots[port.slot])
+            slots[port.slot] = None
+            port += 1
         try:
-            outputs = self.function(
-                context, [access.read(slots, bases, self.borrows) for access in self.reads]
-            )
-            if len(outputs) != len(self.writes):
-                raise invalid(f"it gives {len(outputs)} tensors, not {len(self.writes)}")
-            for index in range(len(self.writes)):
-                access = self.writes[index]
-                context.charge(-_owned_bytes(context, slots[access.slot]))
-                output = _out_of(<Arena>slots[0], outputs[index])
-                context.charge(_owned_bytes(context, access.write(slots, bases, output)))
+            inputs = PyList_New(self.reads)
+            for index in range(self.reads):
+                if port.access == NULL:
+                    tensor = slots[port.slot]
+                else:
+                    tensor = (<Access>port.access).read(slots, bases, self.borrows)
+                Py_INCREF(tensor)
+                PyList_SET_ITEM(inputs, index, tensor)
+                port += 1
+            if self.is_compiled:
+                outputs = (<NodeCall>self.function).call(context, inputs)
+            else:
+                outputs = self.function(context, inputs)
+            is_lone = cnp.PyArray_CheckExact(outputs)
+            if (count := 1 if is_lone else len(outputs)) != self.writes:
+                raise invalid(f"it gives {count} tensors, not {self.writes}")
+            for index in range(self.writes):
+                self.store(context, slots, bases, index, outputs if is_lone else outputs[index])
         except Exception as cause:
             if not self.label:  # a segment, whose own steps have said where
                 raise
             raise from_exception(cause).within(self.label) from None
+
+    cdef inline int store(
+        self, Context context, list slots, char** bases, Py_ssize_t index, cnp.ndarray output
+    ) except -1:
+        cdef const Port* port = self.ports + self.released + self.reads + index
+        context.bytes_held -= _owned_bytes(context, slots[port.slot])
+        output = _out_of(<Arena>slots[0], output)
+        if port.access == NULL and <void*>cnp.PyArray_DESCR(output) == port.dtype:
+            slots[port.slot] = output
+        else:
+            output = (<Access>self.accesses[self.reads + index]).write(slots, bases, output)
+        return context.charge(_owned_bytes(context, output))
 
 
 cdef cnp.ndarray _out_of(Arena arena, cnp.ndarray array):
@@ -188,11 +240,13 @@ cdef cnp.ndarray _out_of(Arena arena, cnp.ndarray array):
     return array
 
 
-cdef Py_ssize_t _owned_bytes(Context context, array) except -1:
+cdef inline Py_ssize_t _owned_bytes(Context context, array) except -1:
     """Strings take a pass to measure, so they count only where the host has set a limit."""
     if array is None:
         return 0
-    cdef Py_ssize_t size = cnp.PyArray_NBYTES(<cnp.ndarray>array)
+    cdef Py_ssize_t axis, size = cnp.PyArray_ITEMSIZE(<cnp.ndarray>array)
+    for axis in range(cnp.PyArray_NDIM(<cnp.ndarray>array)):
+        size *= cnp.PyArray_DIM(<cnp.ndarray>array, axis)
     # An empty tensor or a broadcast takes no memory, but a vast one takes for ever to go through.
     if size == 0 and cnp.PyArray_NDIM(<cnp.ndarray>array) > 1:
         size = nominal_size(array.shape)

@@ -1,4 +1,7 @@
 import gzip
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -93,3 +96,42 @@ def test_file_ops_stay_inside_the_allowed_folder(tmp_path):
         with pytest.raises(Error, match="PERMISSION_DENIED") as caught:
             kernel("MatchingFiles")(strings(bytes(inside / name)), context=context)
         assert "outside.txt" not in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", [DType.float32, DType.float64])
+def test_numbers_are_read_to_the_nearest(dtype):
+    rng, wide = np.random.default_rng(0), dtype.numpy.type
+    below = (rng.standard_normal(3000) * 10.0 ** rng.integers(-25, 25, 3000)).astype(wide)
+    above = np.nextafter(below, wide(np.inf))
+    ties = [(Decimal(float(x)) + Decimal(float(y))) / 2 for x, y in zip(below, above, strict=True)]
+    texts = [f"{tie:.{rng.integers(22)}{'ef'[n % 2]}}" for n, tie in enumerate(ties)]
+    texts += ["16777217", "9007199254740993", "-0", "1.", ".5", "0e22", "00000000000000000000001"]
+    got = kernel("StringToNumber")(strings([x.encode() for x in texts]), out_type=dtype)
+    for text, number in zip(texts, got, strict=True):
+        others = np.nextafter(number, wide([-np.inf, np.inf]))
+        error, *errors = [abs(Fraction(text) - Fraction(float(x))) for x in (number, *others)]
+        is_even = number.view(f"i{number.itemsize}") % 2 == 0
+        assert error < min(errors) or (error == min(errors) and is_even), text
+        assert np.signbit(number) == text.startswith("-")
+
+
+@pytest.mark.parametrize(
+    "text", [b"", b"-", b".", b"e1", b"1e", b"1e+", b"1.2.3", b"1e1.0", b"--1"]
+)
+def test_what_only_starts_like_a_number_is_refused(text):
+    read = kernel("StringToNumber")
+    assert code_of(read, strings([text]), out_type=DType.float32) is Code.INVALID_ARGUMENT
+
+
+@pytest.mark.parametrize("precision", [-1, 0, 2, 12, 19, 25])
+def test_numbers_are_printed_as_c_prints_them(precision):
+    rng, spell = np.random.default_rng(0), partial(kernel("AsString"), context=Context())
+    values = rng.standard_normal(2000) * 10.0 ** rng.integers(-12, 22, 2000)
+    values = np.concatenate(
+        [values, np.arange(-999, 999) / 8, np.arange(999) / 200, [-0.0, np.inf]]
+    )
+    template = b"%f" if precision < 0 else b"%%.%df" % precision
+    got = spell(values, T=DType.float64, precision=precision)
+    assert got.tolist() == [template % x for x in values]
+    integers = np.int64([0, -1, 10, 2**63 - 1, -(2**63)])
+    assert spell(integers, T=DType.int64).tolist() == [b"%d" % x for x in integers]
