@@ -1,3 +1,4 @@
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -189,3 +190,21 @@ def test_mapped_weights_are_not_packed(rng):
     run = Compiled(lambda g, x: g.MatMul(x, g.weight(w)), [x], mmap=True)
     np.testing.assert_allclose(run(x)[0], x @ w, 1e-5, 1e-5)
     assert not run.variables["weight0"]._packed
+
+
+@pytest.mark.parametrize("rows", [1, 4, 9])
+def test_tied_embeddings_exist_once(rng, rows):
+    table, ids = normal(rng, 16411, 67), rng.integers(16411, size=(1, rows))
+
+    def build(g, ids):
+        weights = g.weight(table)
+        return g.BatchMatMulV2(g.GatherV2(weights, ids, 0), g.Pack([weights]), adj_y=True)
+
+    assert check(build, ids) == ["GatherRows", "Product"]
+    compiled = Compiled(build, [ids])
+    tracemalloc.start()
+    try:
+        compiled(ids)
+        assert tracemalloc.get_traced_memory()[1] < table.nbytes / 2
+    finally:
+        tracemalloc.stop()

@@ -81,6 +81,7 @@ cdef extern from "micro/microkernels.h" nogil:
         Py_ssize_t lanes, tile_rows, panel_width
         void multiply(const ProductJob*) noexcept nogil
         void multiply_row_by_halves(const ProductJob*, Format) noexcept nogil
+        void multiply_by_columns(const ProductJob*) noexcept nogil
         void multiply_doubles(const ProductJob*) noexcept nogil
         void slide(const WindowJob*) noexcept nogil
         void slide_doubles(const WindowJob*) noexcept nogil

@@ -20,17 +20,11 @@ cdef Map spread = find_map("spread_float32")
 cdef frozenset COSTLY = frozenset([
     f"{name}_{dtype}"
     for dtype in ("float32", "float64")
-    for name in ("exp", "log", "tanh", "sigmoid", "softplus", "elu", "erf", "erfc", "rsqrt", "sqrt")
+    for name in (
+        "exp", "log", "tanh", "sigmoid", "softplus", "elu", "erf", "erfc", "rsqrt", "sqrt", "gelu",
+        "gelu_by_tanh", "silu",
+    )
 ])
-
-
-cdef struct Stage:
-    Map function  # NULL for a load
-    int sources[3]  # earlier stages, or for a load its operand
-    bint per_row  # deals in one value per row, not in one per element
-    bint uniform  # loads the same values for every block
-    Py_ssize_t scratch_offset
-    Walk walk
 
 
 cdef class Chain(Kernel):
@@ -38,11 +32,6 @@ cdef class Chain(Kernel):
 
     Stages are the `Load` and `Apply` of `stages.py`. `output` is where the result goes.
     """
-
-    cdef Stage* stages
-    cdef Py_ssize_t stage_count, rows, length, block_rows, blocks
-    cdef Walk output
-    cdef bint output_per_row, output_is_dense
 
     def __cinit__(self, *, list stages not None, output, rows, length, threads):
         assert 0 < len(stages) <= MAX_STAGES
@@ -124,18 +113,29 @@ cdef class Chain(Kernel):
                         last_use[source] = -1
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef const char* results[MAX_STAGES]
-        cdef Py_ssize_t block, first = 0, last = self.blocks
+        cdef Py_ssize_t first = 0, end = self.rows
         if self.tasks > 1:
-            first, last = self.blocks * task // self.tasks, self.blocks * (task + 1) // self.tasks
-        for block in range(first, last):
-            self._run_block(operands, scratch, results, block * self.block_rows, block == first)
+            first = self.blocks * task // self.tasks * self.block_rows
+            end = min(self.blocks * (task + 1) // self.tasks * self.block_rows, end)
+        self.run_rows(operands, first, end, scratch)
         return True
 
-    cdef void _run_block(
-        self, char** operands, char* scratch, const char** results, Py_ssize_t row, bint is_first
+    cdef void run_rows(
+        self, char** operands, Py_ssize_t first, Py_ssize_t end, char* scratch
     ) noexcept nogil:
-        cdef Py_ssize_t rows = min(self.block_rows, self.rows - row), index, width
+        cdef const char* results[MAX_STAGES]
+        cdef Py_ssize_t row = first
+        while row < end:
+            self._run_block(
+                operands, scratch, results, row, min(self.block_rows, end - row), row == first
+            )
+            row += self.block_rows
+
+    cdef void _run_block(
+        self, char** operands, char* scratch, const char** results, Py_ssize_t row, Py_ssize_t rows,
+        bint is_first,
+    ) noexcept nogil:
+        cdef Py_ssize_t index, width
         cdef Py_ssize_t out_width = 1 if self.output_per_row else self.length
         cdef const void* sources[3]
         cdef const Stage* stage

@@ -12,8 +12,9 @@ cdef class Product(ByLines):
     cdef Py_ssize_t right_row_stride, right_column_stride, chunk_depth, chunk_taps, panel_offset
     cdef Py_ssize_t row_blocks, column_blocks, block_rows, batch_rank
     cdef Py_ssize_t batch[MAX_BATCH_RANK][3]
-    cdef bint packed
+    cdef bint packed, reads_columns
     cdef EpilogueSteps steps
+    cdef Map activation  # or NULL
     cdef Format format  # of the right operand
     cdef Map widen  # NULL unless that holds halves
     cdef Py_ssize_t span, right_size  # the floats in an element of the output; bytes in the right's
@@ -28,6 +29,7 @@ cdef class Product(ByLines):
     cdef void _multiply_block(
         self, char** operands, Py_ssize_t index, Span rows, Span columns, char* scratch
     ) noexcept nogil
+    cdef void _activate(self, float* out, Py_ssize_t rows, Py_ssize_t width) noexcept nogil
     cdef void _multiply_panel(
         self, ProductJob* job, const char* right, Py_ssize_t column, const Epilogue* epilogue,
         float* scratch,

@@ -34,6 +34,10 @@ cdef enum:
     MAX_BLOCK_ROWS = 384
     # This many rows of a panel stay in the cache while a block passes over them.
     CHUNK = 1024
+    # For more rows than these, it pays to turn the right operand's columns into a panel.
+    FEW_ROWS = 4
+    # So many columns of a block are still in the cache when the activation comes to them.
+    ACTIVATED_COLUMNS = 128
 
 
 cdef class Product(ByLines):
@@ -57,6 +61,9 @@ cdef class Product(ByLines):
         self.left_stride, self.out_stride, self.out_step = left_stride, columns, rows * columns
         self.packed = right_strides is None
         self.right_row_stride, self.right_column_stride = right_strides or (0, 0)
+        self.reads_columns = (
+            self.format == CSM_FLOAT32 and self.right_row_stride == 1 and rows <= FEW_ROWS
+        )
         self._configure(batch, epilogue, depth * self.span, 0, threads)
 
     cdef _set_dtype(self, str dtype):
@@ -71,6 +78,8 @@ cdef class Product(ByLines):
     ):
         """Cut the work up. A row brings `row_floats` into the cache, and needs some scratch."""
         self.steps = steps_of(epilogue)
+        if epilogue.activation:
+            self.activation = find_map(f"{epilogue.activation}_float32")
         self.batch_rank = len(batch)
         for axis, entry in enumerate(batch):
             self.batch[axis] = entry
@@ -163,8 +172,8 @@ cdef class Product(ByLines):
         cdef Py_ssize_t channel = index * self.channel_step
         cdef float* spare_panel = <float*>(scratch + self.panel_offset)
         cdef Epilogue epilogue
-        cdef Py_ssize_t column = columns.first, step = micro.panel_width
-        if self.rows == 1 and take_turn():
+        cdef Py_ssize_t column = columns.first, step = micro.panel_width, activated = column
+        if self.rows == 1 and self.activation == NULL and take_turn():
             # A recurrent layer's last panels are still in the first-level cache at its next step.
             column, step = column + round_up(columns.end - column, step) - step, -step
         while columns.first <= column < columns.end:
@@ -173,6 +182,17 @@ cdef class Product(ByLines):
             epilogue = epilogue_at(&self.steps, operands, channel + column, offset + column)
             self._multiply_panel(&job, right, column, &epilogue, spare_panel)
             column += step
+            if self.activation and column >= min(activated + ACTIVATED_COLUMNS, columns.end):
+                self._activate(
+                    <float*>operands[0] + offset + activated, job.rows,
+                    min(column, columns.end) - activated,
+                )
+                activated = column
+
+    cdef void _activate(self, float* out, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
+        for _ in range(rows):
+            self.activation(out, <const void**>&out, width, 1)
+            out += self.out_stride
 
     cdef void _multiply_panel(
         self, ProductJob* job, const char* right, Py_ssize_t column, const Epilogue* epilogue,
@@ -182,6 +202,11 @@ cdef class Product(ByLines):
         cdef Py_ssize_t total = self.taps * self.depth, done = 0, tap = 0, start = 0
         cdef const float* left = job.left
         cdef const float** table = job.table
+        if self.reads_columns:
+            job.panel_stride, job.depth, job.epilogue = self.right_column_stride, total, epilogue
+            job.panel = <float*>right + column * job.panel_stride
+            micro.multiply_by_columns(job)
+            return
         while done < total:
             job.depth = min(self.chunk_depth, self.depth - start)
             job.taps = min(self.chunk_taps, self.taps - tap)

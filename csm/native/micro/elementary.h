@@ -74,6 +74,11 @@ INLINE vec complementary_error_function(vec x) {
   return choose(x < 0, 2 - tail, tail);
 }
 
+INLINE vec gelu(vec x) { return 0.5f * x * complementary_error_function(x * -0.70710678f); }
+
+/* With (1 + tanh u) / 2 as the sigmoid of 2u. */
+INLINE vec gelu_by_tanh(vec x) { return x * sigmoid(x * (1.5957691f + 0.07135481f * x * x)); }
+
 INLINE vec error_function(vec x) {
   const vec near_zero = x * POLYNOMIAL(x * x, -0.00060902233f, 0.0050119385f, -0.026778894f,
                                        0.11282141f, -0.37612525f, 1.1283791f);

@@ -30,6 +30,9 @@ typedef uint8_t uint8, boolean;
   X(sigmoid, 1, sigmoid(x))                                                 \
   X(softplus, 1, softplus(x))                                               \
   X(elu, 1, choose(x < 0, exponential_minus_one(at_most(x, splat(0))), x)) \
+  X(gelu, 1, gelu(x))                                                       \
+  X(gelu_by_tanh, 1, gelu_by_tanh(x))                                       \
+  X(silu, 1, x * sigmoid(x))                                                \
   X(round_to_float16, 1, round_to_float16(x))                               \
   X(round_to_bfloat16, 1, round_to_bfloat16(x))                             \
   X(erf, 1, error_function(x))                                              \

@@ -115,6 +115,8 @@ typedef struct {
   void (*multiply)(const csm_product *);
   /* One row, with no table, by the whole depth of a panel of float16 or bfloat16. */
   void (*multiply_row_by_halves)(const csm_product *, csm_format);
+  /* Over the whole depth of a panel that lies column by column, `panel_stride` apart. */
+  void (*multiply_by_columns)(const csm_product *);
   void (*slide)(const csm_window *);
   /* For these, a double counts as two floats everywhere but in `depth`, and epilogues are empty. */
   void (*multiply_doubles)(const csm_product *);

@@ -61,26 +61,30 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahea
   store_tile(out, sums, stride, width, rows, vectors);
 }
 
-/* One row has too few sums to hide the latency of an addition, so it keeps four sets. */
+/* One row has too few sums to hide the latency of an addition, so it keeps four sets. Each takes a
+   quarter of the depth, since memory gives more to several streams than to one. */
 INLINE void multiply_strided_vector(const csm_product *job, csm_format format, ptrdiff_t stride,
                                     int vectors) {
   const ptrdiff_t width = job->width, depth = job->depth;
   const float *left = job->left, *panel = job->panel;
   const int rows = 4;
+  const ptrdiff_t quarter = depth / rows;
   tile sums;
-  ptrdiff_t k = 0;
   EACH_SUM sums[r][v] = splat(0);
   /* Another thread may have had these last. */
   __builtin_prefetch(job->out, 1);
   __builtin_prefetch(job->epilogue->residual);
-  for (; k + rows <= depth; k += rows) {
-    EACH_SUM sums[r][v] = multiply_add_as(format, sums[r][v], splat_element(format, left, k + r),
-                                          load_as(format, panel, (k + r) * stride + v * LANES));
+  for (ptrdiff_t step = 0; step < quarter; step++) {
+    EACH_SUM {
+      const ptrdiff_t k = r * quarter + step;
+      sums[r][v] = multiply_add_as(format, sums[r][v], splat_element(format, left, k),
+                                   load_as(format, panel, k * stride + v * LANES));
+    }
   }
   UNROLLED for (int v = 0; v < vectors; v++) {
-    for (ptrdiff_t r = 0; k + r < depth; r++) {
-      sums[0][v] = multiply_add_as(format, sums[0][v], splat_element(format, left, k + r),
-                                   load_as(format, panel, (k + r) * stride + v * LANES));
+    for (ptrdiff_t k = rows * quarter; k < depth; k++) {
+      sums[0][v] = multiply_add_as(format, sums[0][v], splat_element(format, left, k),
+                                   load_as(format, panel, k * stride + v * LANES));
     }
     sums[0][v] = add_as(format, add_as(format, sums[0][v], sums[1][v]),
                         add_as(format, sums[2][v], sums[3][v]));
@@ -103,6 +107,44 @@ static void multiply_row_by_halves(const csm_product *job, csm_format format) {
     WITH_SIZES(job->width, 1, multiply_vector, job, CSM_FLOAT16)
   } else {
     WITH_SIZES(job->width, 1, multiply_vector, job, CSM_BFLOAT16)
+  }
+}
+
+#define COLUMNS_AT_ONCE 4
+
+/* Columns that lie `apart` make longer streams than neighbours would. */
+INLINE void dot_columns(float *dots, const csm_product *job, const float *left, ptrdiff_t first,
+                        ptrdiff_t apart) {
+  const ptrdiff_t depth = job->depth;
+  const float *columns[COLUMNS_AT_ONCE];
+  vec sums[COLUMNS_AT_ONCE] = {{0}};
+  ptrdiff_t k = 0;
+  UNROLLED for (int c = 0; c < COLUMNS_AT_ONCE; c++) {
+    columns[c] = job->panel + least(first + c * apart, job->width - 1) * job->panel_stride;
+  }
+  for (; k + LANES <= depth; k += LANES) {
+    UNROLLED for (int c = 0; c < COLUMNS_AT_ONCE; c++) sums[c] += load(left + k) * load(columns[c] + k);
+  }
+  UNROLLED for (int c = 0; c < COLUMNS_AT_ONCE; c++) {
+    if (k < depth) sums[c] += load_some(left + k, depth - k) * load_some(columns[c] + k, depth - k);
+    UNROLLED for (int step = 1; step < LANES; step *= 2) sums[c] += swap_lanes(sums[c], step);
+    dots[first + c * apart] = sums[c][0];
+  }
+}
+
+INLINE void dot_row(const csm_product *job, ptrdiff_t row, int unused_rows, int vectors) {
+  const ptrdiff_t apart = vectors * LANES / COLUMNS_AT_ONCE, offset = row * job->out_stride;
+  tile sums;
+  for (ptrdiff_t first = 0; first < apart; first++) {
+    dot_columns((float *)sums[0], job, left_row(job, row, 0), first, apart);
+  }
+  apply_epilogue(sums, job->epilogue, 0, offset, 0, job->width, 1, vectors);
+  store_tile(job->out + offset, sums, 0, job->width, 1, vectors);
+}
+
+static void multiply_by_columns(const csm_product *job) {
+  for (ptrdiff_t row = 0; row < job->rows; row++) {
+    WITH_SIZES(job->width, 1, dot_row, job, row)
   }
 }
 

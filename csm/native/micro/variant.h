@@ -19,6 +19,7 @@ static const csm_microkernels MICROKERNELS = {
     .panel_width = PANEL_VECTORS * LANES,
     .multiply = multiply,
     .multiply_row_by_halves = multiply_row_by_halves,
+    .multiply_by_columns = multiply_by_columns,
     .multiply_doubles = multiply_doubles,
     .slide = slide,
     .slide_doubles = slide_doubles,

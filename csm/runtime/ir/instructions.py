@@ -64,6 +64,7 @@ class Accumulation(Instruction):
 
     epilogue = tuple[str, ...]()
     clamp = -math.inf, math.inf
+    activation = ""  # a map after the clamp, for a `MatMul`
     precision = "float32"  # to which it may narrow its float32 inputs
     is_removable = True
 
@@ -75,6 +76,15 @@ class Accumulation(Instruction):
 
 class MatMul(Accumulation):
     """[..., rows, depth] by [..., depth, columns]: any views, if the first has dense rows."""
+
+
+class Attention(Instruction):
+    """A `MatMul`, a `Chain` of its rows and a `MatMul` of those, run a few rows at a time.
+
+    Its output is the last one's, but may be any view with dense rows.
+    """
+
+    layers: tuple[MatMul, Chain, MatMul]
 
 
 class Windowed(Accumulation):

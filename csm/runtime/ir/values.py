@@ -80,6 +80,11 @@ class Value:
         return self._walk
 
     @property
+    def distinct_size(self) -> int:
+        """Its size, less what it only repeats by broadcasting."""
+        return math.prod([n for n, step in zip(*self.walk, strict=True) if step])
+
+    @property
     def is_dense(self) -> bool:
         return not self.is_view or self.walk[1] == (1,)
 
@@ -94,6 +99,13 @@ class Value:
         if self.value is None or self.size > _SMALL or self.dtype in _BOXED:
             return None
         return self.dtype, self.shape, self.value.tobytes()
+
+    @property
+    def number(self) -> float | None:
+        """The one constant that all its elements are, unless that is NaN."""
+        is_scalar = type(storage := self.storage) is Constant and storage.array.size == 1
+        number = float(storage.array.item()) if is_scalar else math.nan  # type: ignore[union-attr]
+        return None if math.isnan(number) else number
 
     def view(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Value:
         return Value(self.dtype, tuple(shape), self.storage, tuple(strides), self.offset + offset)

@@ -54,7 +54,8 @@ def fold(
     """The outputs, or none. A large one must be shared by all plans, and about its inputs' size."""
     if not all(x.is_invariant for x in inputs):
         return []
-    if max(map(size_of, shapes), default=0) > max(_SMALL, is_shared * sum(x.size for x in inputs)):
+    held = sum(x.distinct_size for x in inputs) if is_shared else 0
+    if max(map(size_of, shapes), default=0) > max(_SMALL, held):
         return []
     if all(x.value is not None for x in inputs):
         return _evaluate(builder, operation, inputs)

@@ -12,6 +12,9 @@ from csm.runtime.lowering.builder import Inline, PlanBuilder
 from csm.runtime.lowering.bundling import bundle
 from csm.runtime.passes import run_passes
 
+# With an input this large, planning is nothing beside running, and a mask is better not whole.
+_VAST = 1 << 24
+
 
 def lower_repeat(
     builder: PlanBuilder,
@@ -22,12 +25,20 @@ def lower_repeat(
 ) -> list[Value]:
     """`templates` are those that the plan has so far."""
     (body,), key = call.bodies, (*call.bodies, *[x.constant_key or _layout(x) for x in inputs])
-    if all(x.is_native or x.constant_key for x in inputs):
+    if all(x.constant_key or (x.is_native and not _is_vast(x)) for x in inputs):
         if (template := templates.get(key)) is None:
             template = templates[key] = _Template(builder, inline, body, [*map(_stand_in, inputs)])
         if template.is_reusable:
             return template.copy(builder, inputs, call.attrs)
-    return inline(body, inputs, set())
+    first = len(builder.instructions)
+    results = inline(body, inputs, set())
+    for each in builder.instructions[first:]:
+        each.label = call.attrs.get(each.label, each.label)
+    return results
+
+
+def _is_vast(x: Value) -> bool:
+    return x.size >= _VAST and not x.is_invariant
 
 
 def _layout(x: Value) -> Hashable:

@@ -14,11 +14,14 @@ PASSES: dict[str, type | tuple[type, ...]] = {
     "padding": ir.Pad,  # with the window that reads it -> a padded window
     "pointwise": ir.Convolution,  # of one pixel -> MatMul
     "hoisting": ir.Jump,  # a product of a list's item on each pass -> one before the loop
+    "masks": ir.Map,  # of small parts, that make a large mask -> maps beside each reader
     "dead_code": ir.Instruction,  # that nothing reads -> nothing
     "rearrangements": ir.Rearrangement,  # that is left -> copies
+    "activations": ir.Map,  # that spell out GELU or SiLU -> one Map
     "epilogues": ir.Accumulation,  # with the maps that follow it -> one instruction
     "gathers": ir.Gather,  # with Reduce -> GatherReduce
     "chains": (ir.Map, ir.Reduce),  # -> Chain
+    "attention": ir.MatMul,  # with a Chain and another -> Attention
     "bands": (ir.Depthwise, ir.Pooling),  # with the layers around it -> Bands
     "loop_exports": ir.Jump,  # a copy for Python code on each pass -> one before the loop
     "kernels": ir.Instruction,  # -> Launch, unless it is Python code or a jump

@@ -14,8 +14,8 @@ from csm.runtime.ir.uses import Uses, is_all_of
 from csm.runtime.ir.values import Buffer, Storage, Value
 from csm.runtime.passes.target import Target
 
-# A chain holds whole rows in the cache.
-_LONGEST_ROW = 8192
+# A chain holds whole rows in the cache, unless there are so many that all of them would cost more.
+_LONGEST_ROW, _MANY_ROWS = 8192, 1024
 _SPREADABLE = DType.float32, DType.float64
 
 _Geometry = tuple[int, int]
@@ -75,7 +75,7 @@ def _joined_group(
 def _rows_of(instruction: Map | Reduce) -> _Geometry | None:
     if type(instruction) is Reduce:
         outer, length, inner = instruction.inputs[0].dims
-        if inner == 1 and length <= _LONGEST_ROW:
+        if inner == 1 and _suits(outer, length):
             return outer, length
     return None
 
@@ -84,8 +84,12 @@ def _spread_of(view: Value, whole: Value) -> _Geometry | None:
     """The geometry in which `view` repeats each element of `whole` along a row."""
     rows, length = whole.size, view.size // whole.size
     walk = ((rows, length), (1, 0)) if rows > 1 else ((length,), (0,))
-    fits = view.walk == walk and view.dtype in _SPREADABLE and length <= _LONGEST_ROW
+    fits = view.walk == walk and view.dtype in _SPREADABLE and _suits(rows, length)
     return (rows, length) if fits else None
+
+
+def _suits(rows: int, length: int) -> bool:
+    return length <= _LONGEST_ROW or rows >= _MANY_ROWS
 
 
 class _Writer:

@@ -1,14 +1,15 @@
-"""Fold bias, batch norm, residual adds and clamps into the instruction that comes before them."""
+"""Fold bias, batch norm, residual adds, clamps and activations into the instruction before."""
 
 import math
 
 from csm.dtypes import DType
 from csm.native.kernels.epilogue import MOST_STEPS
-from csm.runtime.ir.instructions import Accumulation, Instruction, Map
-from csm.runtime.ir.parameters import Constant
+from csm.runtime.ir.instructions import Accumulation, Instruction, Map, MatMul
 from csm.runtime.ir.uses import Uses, is_all_of
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.target import Target
+
+_ACTIVATIONS = "gelu", "gelu_by_tanh", "silu"
 
 
 def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
@@ -28,14 +29,19 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
 def _absorb(into: Accumulation, follower: Map) -> bool:
     """Steps keep their order. Merged, as (x - m) * s into x * s - m * s, they could cancel."""
     (result,), function = into.outputs, follower.function
-    if len(follower.inputs) != 2 or result.dtype is not DType.float32:
+    if into.activation or result.dtype is not DType.float32:
+        return False
+    if function in _ACTIVATIONS and type(into) is MatMul and is_all_of(follower.inputs[0], result):
+        into.activation = function
+        return True
+    if len(follower.inputs) != 2:
         return False
     comes_first = follower.inputs[0].storage is result.storage
     seen, other = follower.inputs if comes_first else follower.inputs[::-1]
     if not is_all_of(seen, result):
         return False
     if function in ("maximum", "minimum"):
-        if (bound := _constant_number(other)) is not None:
+        if (bound := other.number) is not None:
             limit = max if function == "maximum" else min
             into.clamp = limit(into.clamp[0], bound), limit(into.clamp[1], bound)
         return bound is not None
@@ -49,12 +55,6 @@ def _absorb(into: Accumulation, follower: Map) -> bool:
     else:
         return False
     return True
-
-
-def _constant_number(value: Value) -> float | None:
-    is_scalar = isinstance(storage := value.storage, Constant) and storage.array.size == 1
-    number = float(storage.array.item()) if is_scalar else math.nan  # type: ignore[union-attr]
-    return None if math.isnan(number) else number
 
 
 def _row_of(value: Value, channels: int) -> Value | None:

@@ -17,6 +17,7 @@ from csm.runtime.lowering.rules.table import TABLE, Rules
 _ON_DEMAND = {
     "gradients": ("Conv2DBackprop", "Conv3DBackprop", "MaxPoolGrad"),
     "lists": ("TensorList",),
+    "masks": ("MatrixBandPart", "Cumsum"),
     "resampling": ("Resize", "MirrorPad"),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
     "xla_elementwise": ("HloDivide", "HloRemainder", "XlaReduce"),

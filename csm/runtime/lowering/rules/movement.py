@@ -113,6 +113,14 @@ def _concatenate(call: Call) -> Value:
     return _join(call, call.inputs[:-1], normalize_axis(call.constant(-1).item(), len(call.shape)))
 
 
+@lowers("Pack", early=True)
+def _stack_one_weight(call: Call) -> Value:
+    """As a view, where folding would copy it."""
+    x, *others = call.inputs
+    require(x.is_invariant and x.value is None and not others, "it is not of a single weight")
+    return _reshape(call.checked(1))
+
+
 @lowers("Pack")
 def _stack(call: Call) -> Value:
     axis = normalize_axis(call.attrs["axis"], len(call.shape))

@@ -1,6 +1,6 @@
 """The last pass: give each instruction the kernel, and the layout of weights, that suit it.
 
-The kernels for images and for integers are imported only when a model needs them.
+The kernels for attention, images and integers are imported only when a model needs them.
 """
 
 from csm.dtypes import DType
@@ -8,8 +8,12 @@ from csm.runtime.ir import instructions as ir
 from csm.runtime.passes.kernels import elements, products
 from csm.runtime.passes.target import Target
 
+_LARGE_TABLE = 1 << 20
+
 
 def run(instructions: list[ir.Instruction], target: Target) -> list[ir.Instruction]:
+    tables = [each.inputs[0] for each in instructions if isinstance(each, ir.Gather)]
+    target = target._replace(tables={x.storage for x in tables if x.size >= _LARGE_TABLE})
     return [chosen for each in instructions for chosen in _choose(each, target)]
 
 
@@ -25,6 +29,10 @@ def _choose(each: ir.Instruction, target: Target) -> list[ir.Instruction]:
             return [elements.gather(each, target)]
         case ir.PutRow():
             return [elements.put_row(each)]
+        case ir.Attention():
+            from csm.runtime.passes.kernels import attention
+
+            return [attention.choose(each, target)]
         case ir.Bands():
             from csm.runtime.passes.kernels import windows
 

@@ -44,4 +44,4 @@ def epilogue_of(source: Accumulation) -> tuple[Epilogue, list[Value]]:
         first, *others = [row.storage for row in rows]
         table = Value(DType.float32, None, first.derive(Terms(views, functions), *others))
     steps = tuple(["add" if function == "subtract" else function for function in source.epilogue])
-    return Epilogue(steps, width, *source.clamp), [table, residual]
+    return Epilogue(steps, width, *source.clamp, source.activation), [table, residual]

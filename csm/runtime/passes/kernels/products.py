@@ -53,7 +53,7 @@ def as_stored(weights: Value) -> Value:
 
 
 def is_packed(weights: Value, target: Target) -> bool:
-    return weights.is_invariant and target.packs_weights
+    return weights.is_invariant and target.packs_weights and weights.storage not in target.tables
 
 
 def packed(matrices: Value) -> Value:
