@@ -1,9 +1,11 @@
 """Time one C host against libcsm and against TensorFlow's C library, in alternation.
 
     python asv_bench/compare_c.py MODEL TENSORFLOW
+    python asv_bench/compare_c.py MODEL BUNDLE
 
 MODEL's default signature takes and gives one float32 tensor. TENSORFLOW is the `tensorflow` folder
 of an installed wheel. The goals are for a very small model; the status is 1 if one is missed.
+Given a bundle instead, it times that against the libcsm of this environment.
 """
 
 import argparse
@@ -29,7 +31,9 @@ class Figures(NamedTuple):
 
 
 # The most that each of our figures may be, as a multiple of TensorFlow's.
-GOALS = Figures(0.1, 0.6, 0.25)
+GOALS = Figures(0.1, 0.6, 0.25)._asdict()
+# And a bundle's, as a multiple of an environment's.
+BUNDLE_GOALS = {"first_answer_seconds": 1}
 
 
 def build(target: Path, include: Path, libraries: list[Path]) -> Path:
@@ -63,22 +67,25 @@ def measure(host: Path, arguments: list[str]) -> tuple[Figures, list[float]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
-    parser.add_argument("tensorflow", type=Path)
+    parser.add_argument("other", type=Path, help="TensorFlow, or a bundle")
     parser.add_argument("--rounds", type=int, default=5, help="runs to take the median of")
     given = parser.parse_args()
-    wheel, arguments = given.tensorflow.absolute(), host_arguments(given.model)
-    theirs = [wheel / f"libtensorflow_{part}.so.2" for part in ("cc", "framework")]
+    other, arguments = given.other.absolute(), host_arguments(given.model)
+    installed = Path(csm.get_include()), [Path(csm.get_library())]
+    if (bundled := other / "lib/libcsm.so").exists():
+        goals, sides = BUNDLE_GOALS, {"bundle": (other / "include", [bundled]), "libcsm": installed}
+    else:
+        theirs = [other / f"libtensorflow_{part}.so.2" for part in ("cc", "framework")]
+        goals, sides = GOALS, {"libcsm": installed, "TensorFlow": (other / "include", theirs)}
     with TemporaryDirectory() as scratch:
-        hosts = [
-            build(Path(scratch, "csm"), Path(csm.get_include()), [Path(csm.get_library())]),
-            build(Path(scratch, "tensorflow"), wheel / "include", theirs),
-        ]
+        hosts = [build(Path(scratch, name), *files) for name, files in sides.items()]
         # The first round also fills the page cache, and is not timed.
         np.testing.assert_allclose(*[measure(host, arguments)[1] for host in hosts], 1e-4, 1e-5)
         rounds = [[measure(host, arguments)[0] for host in hosts] for _ in range(given.rounds)]
-    print(f"{'':22} {'libcsm':>10} {'TensorFlow':>10}")
+    print(" " * 22, *[f"{name:>10}" for name in sides])
     missed = False
-    for index, (name, goal) in enumerate(GOALS._asdict().items()):
+    for name, goal in goals.items():
+        index = Figures._fields.index(name)
         ours, peer = [statistics.median(each[side][index] for each in rounds) for side in (0, 1)]
         missed |= ours > goal * peer
         verdict = (

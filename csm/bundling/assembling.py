@@ -1,12 +1,14 @@
 """Fill a folder with a bundle."""
 
+import marshal
 import os
 import platform
-import py_compile
 import shutil
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.metadata import Distribution
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,8 @@ from csm.c_api import locations
 from csm.c_api.functions.plain import TF_Version
 from csm.errors import failed_precondition, unimplemented
 
+# No flags, and no time or size of a source to compare.
+_BYTECODE_HEADER = MAGIC_NUMBER + bytes(12)
 _README = """\
 csm {version} runs TensorFlow SavedModels. This folder needs Linux on {machine} with glibc {glibc}
 or later, and nothing else. It can be moved or copied anywhere, as a whole.
@@ -72,13 +76,14 @@ def _write_file(source: Path, bundle: Path, place: Path) -> None:
     """Bytecode takes the place of its source, so that nothing is compiled or written later."""
     target = bundle / place
     target.parent.mkdir(parents=True, exist_ok=True)
-    if place.suffix != ".py":
-        shutil.copyfile(source, target)
-        return
-    mode = py_compile.PycInvalidationMode.UNCHECKED_HASH  # it holds no time, so runs agree
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        py_compile.compile(str(source), f"{target}c", str(place), True, 0, mode)
+    if place.suffix == ".py":
+        # What does not compile is a template, or is for another version of Python.
+        with suppress(SyntaxError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            code = compile(source.read_bytes(), place, "exec", dont_inherit=True, optimize=0)
+            target.with_suffix(".pyc").write_bytes(_BYTECODE_HEADER + marshal.dumps(code))
+            return
+    shutil.copyfile(source, target)
 
 
 def _write_metadata(folder: Path, name: str, package: Distribution) -> None:

@@ -37,7 +37,8 @@ def write_binaries(
     """`binaries` has the source of each place in the bundle. Gives the glibc that they all need."""
     names = _private_names(libraries)
     places = {layout.LIBRARIES / names[name]: file for name, file in libraries.items()}
-    order, glibc = TopologicalSorter[str](), list[tuple[int, ...]]()
+    order: TopologicalSorter[str] = TopologicalSorter()
+    glibc = []
     for place, source in {**binaries, **places}.items():
         elf = Elf(source)
         if place in places:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from csm.errors import invalid
 from csm.model_files import locating, reading
-from csm.model_files.budget import Budget
 from csm.model_files.fingerprint_pb.storage import FILE_NAME as FINGERPRINT_NAME
 from csm.model_files.source import HUB_MARKER
 from csm.ops.registry import find_op
@@ -24,20 +23,19 @@ _PARTS = (
 
 def copy_model(path: str, target: Path) -> None:
     """As plain files, which are no more readable than the model or its archive was."""
-    location = locating.locate(path)
-    with locating.opened(location, Budget()) as folder:
-        mode = stat.S_IMODE(location.stat().st_mode)
-        if location.is_file():
-            mode |= (mode & 0o444) >> 2
-        target.mkdir(mode | stat.S_IRWXU)
-        seen: set[Path] = set()
-        for name in _PARTS:
-            if os.path.lexists(folder / name):
-                _copy(folder, name, target, seen)
+    location, folder = locating.locate(path), locating.model_folder(path)
+    mode = location.stat().st_mode & 0o777
+    if location.is_file():
+        mode |= (mode & 0o444) >> 2  # whoever could read the archive can enter the folder
+    target.mkdir(mode | stat.S_IRWXU)
+    seen: set[Path] = set()
+    for name in _PARTS:
+        if os.path.lexists(folder / name):
+            _copy(folder, name, target, seen)
 
 
-def extras_for(folder: Path, tags: str | None) -> set[str]:
-    graph = reading.choose_meta_graph(reading.read_saved_model(folder), tags).graph_def
+def extras_for(path: str, tags: str | None) -> set[str]:
+    graph = reading.choose_meta_graph(reading.read_saved_model(path), tags).graph_def
     bodies = [graph.node, *[function.node_def for function in graph.library.function]]
     ops = map(find_op, {node.op for body in bodies for node in body})
     return {op.extra.name for op in ops if op and op.extra}

@@ -1,9 +1,12 @@
 """`csm bundle`: write a folder that runs csm where there is no Python."""
 
 import re
+import signal
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from csm.bundling import layout
@@ -31,10 +34,10 @@ def run(arguments: Namespace) -> int:
         raise invalid("--tags needs --model")
     check_machine()
     extras = checked_extras(re.findall(r"[^,\s]+", ",".join(arguments.extras)))
-    with drafting(Path(arguments.folder)) as bundle:
+    with _interrupted_by_sigterm(), drafting(Path(arguments.folder)) as bundle:
         if arguments.model is not None:
+            extras = sorted({*extras, *extras_for(arguments.model, arguments.tags)})
             copy_model(arguments.model, bundle / layout.MODEL)
-            extras = sorted({*extras, *extras_for(bundle / layout.MODEL, arguments.tags)})
         summary = assemble(bundle, extras, bundle.with_name("fetched"))
         report = _try_out(bundle, arguments)
         size = sum(file.lstat().st_size for file in bundle.rglob("*") if not file.is_dir())
@@ -45,6 +48,16 @@ def run(arguments: Namespace) -> int:
         problem = f"this machine has no licence text for {listing(summary.unlicensed)}"
         print(printable(f"csm: {problem}; add it before you distribute that"), file=sys.stderr)
     return 0
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """So that a build which is cancelled leaves no draft, as after Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _try_out(bundle: Path, arguments: Namespace) -> str:

@@ -94,7 +94,8 @@ def test_a_host_keeps_the_systems_libraries(plain, tmp_path):
 
 def test_its_command_can_start_processes(plain, digits):
     options = ["--precision=all", "--calls=1", "--json"]
-    report = json.loads(run(plain / "bin/csm", "bench", digits / "model", *options, env={}))
+    env = {"PYTHONEXECUTABLE": "/absent/python"}
+    report = json.loads(run(plain / "bin/csm", "bench", digits / "model", *options, env=env))
     assert len(report["precisions"]) == 3
 
 

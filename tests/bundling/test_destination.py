@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,9 @@ def test_refusals(tmp_path, monkeypatch, capsys, words, problem):
     assert main(["bundle", *words]) == 1
     assert problem in capsys.readouterr().err
     assert names(tmp_path) == ["file"]
+
+
+def test_a_cancelled_run_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("csm.cli.bundle.assemble", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert main(["bundle", str(tmp_path / "a/b")]) == 130
+    assert names(tmp_path) == []

@@ -90,7 +90,8 @@ def test_the_plain_c_compiles_for_x86_64(headers, tmp_path):
 
 
 def test_libcsm_and_the_launcher_link(headers, tmp_path, monkeypatch):
-    monkeypatch.setenv("CC", shlex.join(compiler(ARM64, headers)))
+    # zig would first spend a while building a runtime library, which these do not need.
+    monkeypatch.setenv("CC", shlex.join([*compiler(ARM64, headers), "-rtlib=none"]))
     compile_library(library := tmp_path / "libcsm.dylib", ["-O0"], "darwin")
     compile_launcher(launcher := tmp_path / "launcher", ["-O0"])
     assert library.read_bytes().startswith(MACH_O)

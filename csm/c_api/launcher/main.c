@@ -30,6 +30,8 @@ int main(int argc, char** argv) {
   if (is_command) words[count++] = "-m", words[count++] = "csm";
   for (int n = 1; n < argc; n++) words[count++] = argv[n];
 
+  /* Python heeds these even when it is isolated, and would start the other Python that they name. */
+  unsetenv("PYTHONEXECUTABLE"), unsetenv("__PYVENV_LAUNCHER__");
   PyConfig config;
   csm_python.PyConfig_InitPythonConfig(&config);
   config.isolated = 1;
