@@ -133,6 +133,22 @@ cdef bint _is_private(PyObject* array) noexcept:
     return _references(array) == 1 and cnp.PyArray_CHKFLAGS(<cnp.ndarray>array, wanted)
 
 
+cdef bint _is_tensor(cnp.ndarray array, cnp.dtype dtype) except -1:
+    # An array that came through pickle has a copy of its dtype.
+    if array.descr is not dtype and array.descr != dtype:
+        return False
+    if not cnp.PyArray_ISOBJECT(array):
+        return True
+    if not cnp.PyArray_ISCARRAY_RO(array):
+        return False
+    cdef PyObject** items = <PyObject**>cnp.PyArray_DATA(array)
+    cdef Py_ssize_t index
+    for index in range(cnp.PyArray_SIZE(array)):
+        if items[index] == NULL or type(<object>items[index]) is not bytes:
+            return False
+    return True
+
+
 cdef class KeywordCall:
     """Calls a function of named arrays, for a dict of named arrays.
 
@@ -162,7 +178,7 @@ cdef class KeywordCall:
         cdef list inputs = []
         for index in range(len(self.input_names)):
             array = (<dict>given).get(self.input_names[index])
-            if not (cnp.PyArray_CheckExact(array) and array.dtype is self.dtypes[index]):
+            if not (cnp.PyArray_CheckExact(array) and _is_tensor(array, self.dtypes[index])):
                 return self._call_checked(positional, named)
             inputs.append(array)
         key = executable._key(inputs)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
-from csm.dtypes import Array, DType
+from csm.dtypes import Array
 from csm.errors import Code, Error, invalid, listing
 from csm.runtime.execution.dispatch import KeywordCall
 from csm.saved_model.calling.lifetime import Routine, public
@@ -79,12 +79,11 @@ class Signature(KeywordCall):
             raise error.within(f"signature {self.key!r}: input {name!r}") from None
 
     def _shortcut_dtypes(self) -> list[Any]:
-        """Strings need checking one by one, and composites taking apart, on every call."""
+        """Composites need taking apart on every call."""
         specs = [*self.inputs.values(), *self.outputs.values()]
         if not all(isinstance(spec, TensorSpec) for spec in specs):
             return []
-        dtypes = [spec.dtype for spec in self.inputs.values() if isinstance(spec, TensorSpec)]
-        return [] if DType.string in dtypes else [dtype.numpy for dtype in dtypes]
+        return [spec.dtype.numpy for spec in self.inputs.values() if isinstance(spec, TensorSpec)]
 
     def _misuse(self, problem: str) -> Error:
         expected = ", ".join(f"{name!r}: {spec!r}" for name, spec in self.inputs.items())
