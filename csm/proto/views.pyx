@@ -10,7 +10,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from csm.proto.wire cimport (
-    DELIMITED, FIXED32, FIXED64, MOST_DEPTH, VARINT, Cursor, is_utf8, remaining, take_varint,
+    DELIMITED, FIXED32, FIXED64, MOST_DEPTH, Cursor, Item, is_utf8, remaining, take_item,
+    take_number,
 )
 
 from csm.errors import data_loss
@@ -30,11 +31,6 @@ cdef enum Kind:  # numbered as in a field's descriptor
     UINT32 = 13
     ENUM = 14
     SINT64 = 18
-
-cdef struct Item:  # one occurrence of a field
-    uint64_t number, integer
-    int wire_type
-    Cursor payload
 
 
 @cython.final
@@ -122,7 +118,7 @@ cdef class View:
         cdef Cursor rest = self.span
         cdef Item item
         cdef str name = None
-        while _take_item(&rest, &item):
+        while take_item(&rest, &item):
             field = self.layout.field_of(&item)
             if field is not None and field.oneof == oneof:
                 name = field.name
@@ -153,7 +149,7 @@ cdef class View:
     cdef scalar(self, Field field):
         cdef Cursor rest = self.span
         cdef Item item, absent = Item(0, 0, 0, Cursor(rest.at, rest.at)), last = absent
-        while _take_item(&rest, &item):
+        while take_item(&rest, &item):
             found = self.layout.field_of(&item)
             if found is field:
                 last = item
@@ -182,7 +178,7 @@ cdef class View:
         cdef Cursor rest = self.span
         cdef Item item, element
         cdef list values = []
-        while _take_item(&rest, &item):
+        while take_item(&rest, &item):
             found = self.layout.field_of(&item)
             if found is not field:
                 if _displaces(found, field):
@@ -192,7 +188,7 @@ cdef class View:
             elif item.wire_type == field.wire_type:
                 values.append(_decode(field.kind, &item))
             else:
-                while _take_number(&item.payload, field.wire_type, &element.integer):
+                while take_number(&item.payload, field.wire_type, &element.integer):
                     values.append(_decode(field.kind, &element))
         return values
 
@@ -251,7 +247,7 @@ cdef object _decode(int kind, const Item* item):
 cdef bint _is_sound(Layout layout, Cursor rest, int depth) except -1:
     cdef Item item
     while rest.at < rest.end:
-        if depth > MOST_DEPTH or not _take_item(&rest, &item):
+        if depth > MOST_DEPTH or not take_item(&rest, &item):
             return False
         field = layout.field_of(&item)
         if field is None:
@@ -264,33 +260,6 @@ cdef bint _is_sound(Layout layout, Cursor rest, int depth) except -1:
                 return False
         elif item.wire_type != field.wire_type:
             while item.payload.at < item.payload.end:
-                if not _take_number(&item.payload, field.wire_type, &item.integer):
+                if not take_number(&item.payload, field.wire_type, &item.integer):
                     return False
-    return True
-
-
-cdef inline bint _take_item(Cursor* rest, Item* item) noexcept:
-    """False at the end, and for what is no field. No schema of TensorFlow's has a group."""
-    cdef uint64_t tag
-    if not take_varint(rest, &tag) or not 8 <= tag < <uint64_t>1 << 32:
-        return False
-    item.number, item.wire_type = tag >> 3, tag & 7
-    if item.wire_type != DELIMITED:
-        return _take_number(rest, item.wire_type, &item.integer)
-    if not take_varint(rest, &item.integer) or item.integer > remaining(rest):
-        return False
-    item.payload = Cursor(rest.at, rest.at + item.integer)
-    rest.at = item.payload.end
-    return True
-
-
-cdef inline bint _take_number(Cursor* rest, int wire_type, uint64_t* bits) noexcept:
-    if wire_type == VARINT:
-        return take_varint(rest, bits)
-    cdef size_t size = 8 if wire_type == FIXED64 else 4
-    if wire_type not in (FIXED64, FIXED32) or size > remaining(rest):
-        return False
-    bits[0] = 0
-    memcpy(bits, rest.at, size)
-    rest.at += size
     return True

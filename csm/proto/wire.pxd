@@ -19,6 +19,11 @@ cdef struct Cursor:
     const uint8_t *at
     const uint8_t *end
 
+cdef struct Item:  # one occurrence of a field
+    uint64_t number, integer
+    int wire_type
+    Cursor payload
+
 
 cdef inline bint take_varint(Cursor *cursor, uint64_t *value) noexcept nogil:
     """False if the bytes end first, or the number is too long."""
@@ -39,6 +44,33 @@ cdef inline bint take_varint(Cursor *cursor, uint64_t *value) noexcept nogil:
 
 cdef inline uint64_t remaining(const Cursor *cursor) noexcept nogil:
     return cursor.end - cursor.at
+
+
+cdef inline bint take_item(Cursor* rest, Item* item) noexcept:
+    """False at the end, and for what is no field. No schema of TensorFlow's has a group."""
+    cdef uint64_t tag
+    if not take_varint(rest, &tag) or not 8 <= tag < <uint64_t>1 << 32:
+        return False
+    item.number, item.wire_type = tag >> 3, tag & 7
+    if item.wire_type != DELIMITED:
+        return take_number(rest, item.wire_type, &item.integer)
+    if not take_varint(rest, &item.integer) or item.integer > remaining(rest):
+        return False
+    item.payload = Cursor(rest.at, rest.at + item.integer)
+    rest.at = item.payload.end
+    return True
+
+
+cdef inline bint take_number(Cursor* rest, int wire_type, uint64_t* bits) noexcept:
+    if wire_type == VARINT:
+        return take_varint(rest, bits)
+    cdef size_t size = 8 if wire_type == FIXED64 else 4
+    if wire_type not in (FIXED64, FIXED32) or size > remaining(rest):
+        return False
+    bits[0] = 0
+    memcpy(bits, rest.at, size)
+    rest.at += size
+    return True
 
 
 cdef inline uint32_t fixed32(const uint8_t *at) noexcept nogil:

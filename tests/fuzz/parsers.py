@@ -15,6 +15,8 @@ from csm.proto.canonical import canonicalize
 from csm.proto.tensors import decode_tensor
 from tests.fuzz import graphs, models
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
+from tests.ops.forests import growing
+from tests.ops.forests.running import Loaded
 from tests.proto.test_views import assert_reads_as_protobuf_does
 from tests.stablehlo import calling
 
@@ -138,6 +140,25 @@ def stablehlo_modules():
     return Parser(parse, seeds)
 
 
+def forest_files():
+    """The first byte picks one file of one forest, which the rest replaces. The forest is run."""
+    rng = np.random.default_rng(0)
+    forests = [
+        growing.Forest(rng, trees=6, depth=3).files(),
+        growing.Forest(rng, trees=2, depth=3, columns=range(9), obliques=True).files(shards=2),
+        growing.Forest(rng, trees=2, depth=2, classes=3).files(compressed=True),
+    ]
+    places = [(files, name) for files in forests for name in files]
+    inputs = growing.as_inputs(growing.draw_rows(rng, 131))
+
+    def parse(data):
+        files, name = places[sum(data[:1]) % len(places)]
+        loaded = Loaded(files | {name: data[1:]}, memory_limit=LIMITS["memory_limit"])
+        return loaded.predict(inputs), loaded.leaves(inputs)
+
+    return Parser(parse, [bytes([n]) + files[name] for n, (files, name) in enumerate(places)])
+
+
 PARSERS = {
     "index": index_tables,
     "framing": framed_strings,
@@ -145,6 +166,7 @@ PARSERS = {
     "canonical": canonical_bytes,
     "views": message_views,
     "stablehlo": stablehlo_modules,
+    "forests": forest_files,
     "examples": partial(read_by, "ParseExampleV2", "ParseSequenceExampleV2"),
     "tensors": partial(read_by, "ParseTensor", "DeserializeSparse", "DeserializeManySparse"),
     "csv": partial(read_by, "DecodeCSV", "StringToNumber"),

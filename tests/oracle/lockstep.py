@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +9,7 @@ import tensorflow as tf
 from csm import Code, Error
 from csm.dtypes import DType, shapes_agree
 from csm.errors import from_exception
+from csm.native.core.kernel import Pool
 from csm.ops.context import Site
 from csm.ops.file_gate import FileGate
 from csm.ops.registry import find_op
@@ -60,7 +60,7 @@ class Known:
 
 
 class Context:
-    pool = SimpleNamespace(threads=1)
+    pool = Pool(2)
 
     def __init__(self, folder):
         self.resources = ResourceStore()

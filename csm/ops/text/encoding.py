@@ -18,7 +18,7 @@ from csm.ops.text._strings import map_strings
 _TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 _FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
-_CHUNK_SIZE = 1 << 20
+_PIECE_SIZE = 1 << 11  # which inflates to 2 MiB at most
 
 
 @op("EncodeBase64(input: string) -> output: string", shape=unchanged)
@@ -44,23 +44,24 @@ def decode_compressed(strings: Array, *, context: Context, compression_type: str
     check_choice(compression_type, ("", *_WINDOW_BITS), "compression_type")
     if not compression_type:
         return strings
-    try:
-        return map_strings(partial(_inflate, compression_type, context), strings)
-    except zlib.error as cause:
-        raise data_loss(f"the {compression_type} data is damaged: {cause}") from None
+    return map_strings(partial(inflate, compression_type, context), strings)
 
 
-def _inflate(kind: str, context: Context, data: bytes) -> bytes:
+def inflate(kind: str, context: Context, data: bytes | memoryview) -> bytes:
     """As in TensorFlow, a stream that is cut short gives what it holds."""
     stream, output = zlib.decompressobj(_WINDOW_BITS[kind]), bytearray()
-    while True:
-        chunk = stream.decompress(data, _CHUNK_SIZE)
-        output += chunk
-        if stream.eof and stream.unused_data and kind == "GZIP":  # another member follows
-            data, stream = stream.unused_data, zlib.decompressobj(_WINDOW_BITS[kind])
-        elif stream.eof or not chunk:
-            return bytes(output)
-        else:
-            data = stream.unconsumed_tail
+    for start in range(0, len(data), _PIECE_SIZE):
+        piece = data[start : start + _PIECE_SIZE]
+        while piece:
+            if stream.eof and kind != "GZIP":
+                return bytes(output)
+            if stream.eof:  # another member follows
+                stream = zlib.decompressobj(_WINDOW_BITS[kind])
+            try:
+                output += stream.decompress(piece)
+            except zlib.error as cause:
+                raise data_loss(f"the {kind} data is damaged: {cause}") from None
+            piece = stream.unused_data
         context.poll()
         context.reserve((len(output),), np.dtype(np.uint8))
+    return bytes(output)

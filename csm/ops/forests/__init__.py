@@ -1,0 +1,1 @@
+"""The decision forests of YDF and TF-DF, whose trees are a model's assets."""
