@@ -15,8 +15,9 @@ from csm.bundling import layout
 from csm.bundling.elf import Elf
 
 _GLIBC = re.compile(r"lib(c|m|mvec|dl|rt|pthread|util|anl|resolv)\.so\.\d|ld(-linux.*|64)\.so\.\d")
-# A process must have only one of each, so these keep their names, and the target's are preferred.
+# A process must have only one of each, so these keep their names.
 _SHARED_WITH_HOST = ("libstdc++.so.6", "libgcc_s.so.1")
+_SYSTEM_FOLDER = re.compile(r"(/usr)?/lib(64)?/")
 
 
 def find_libraries(binaries: Collection[Path]) -> dict[str, Path]:
@@ -26,8 +27,12 @@ def find_libraries(binaries: Collection[Path]) -> dict[str, Path]:
     report = subprocess.run(["ldd", *files], capture_output=True, check=False).stdout
     own, found = {file.resolve() for file in binaries}, dict[str, Path]()
     for name, path in re.findall(r"^\t(\S+) => (.+) \(0x", os.fsdecode(report), re.MULTILINE):
-        if not (_GLIBC.fullmatch(Path(name).name) or Path(path).resolve() in own):
-            found.setdefault(name, Path(path).resolve())
+        file = Path(path).resolve()
+        if _GLIBC.fullmatch(Path(name).name) or file in own:
+            continue
+        # One that a module finds by a run path of its own, as under conda, may be newer.
+        if name not in found or (_is_the_systems(found[name]) and not _is_the_systems(file)):
+            found[name] = file
     return found
 
 
@@ -48,8 +53,15 @@ def write_binaries(
         elf.strip()
         (bundle / place).parent.mkdir(parents=True, exist_ok=True)
         (bundle / place).write_bytes(elf.data)
-    (bundle / layout.LOADING_ORDER).write_text("".join(f"{x}\n" for x in order.static_order()))
+    # What is content with this system's C++ runtime is content with that of any later one.
+    optional = [x for x in _SHARED_WITH_HOST if x in libraries and _is_the_systems(libraries[x])]
+    lines = [f"{'?' * (name in optional)}{name}\n" for name in order.static_order()]
+    (bundle / layout.LOADING_ORDER).write_text("".join(lines))
     return max(glibc)
+
+
+def _is_the_systems(file: Path) -> bool:
+    return bool(_SYSTEM_FOLDER.match(str(file)))
 
 
 def _private_names(libraries: Mapping[str, Path]) -> dict[str, str]:

@@ -54,7 +54,8 @@ def _from_conda(file: Path) -> list[Path]:
         for record in prefix.glob("conda-meta/*.json"):
             package = json.loads(record.read_bytes())
             if os.path.relpath(file, prefix) in package["files"]:
-                return list(Path(package["extracted_package_dir"], "info/licenses").rglob("*"))
+                cached = Path(package["extracted_package_dir"], "info/licenses").rglob("*")
+                return [*cached, *[prefix / x for x in package["files"] if _NOTICE.search(x)]]
     return []
 
 

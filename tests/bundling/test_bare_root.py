@@ -40,3 +40,8 @@ print(len(names))
 
 def test_it_knows_where_it_is(root):
     assert root.csm("config", "--cmakedir") == f"{PLACE}/lib/cmake/csm\n"
+
+
+def test_the_threads_of_blas_can_be_limited(root):
+    script = "import numpy, csm.ops.blas_threads as x; print(len(x._libraries()))"
+    assert root.run(f"{PLACE}/lib/csm/python", "-c", script) == "1\n"

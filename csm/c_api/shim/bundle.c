@@ -21,9 +21,10 @@ bool csm_load_bundled_libraries(const char* home) {
   if (!list) return csm_fail("%s: %s", name, strerror(errno));
   bool is_loaded = true;
   while (is_loaded && read_line(name, list)) {
-    /* One that kept its public name is shared with the host, who may need the system's. */
-    is_loaded = (strncmp(name, "lib", 3) == 0 && dlopen(name, RTLD_LAZY)) ||
-                open_library(home, name, RTLD_LAZY);
+    /* A ? says that the system's library will do, which the host may come to need. */
+    const bool prefers_system = name[0] == '?';
+    is_loaded = dlopen(name + prefers_system, RTLD_LAZY | (prefers_system ? 0 : RTLD_NOLOAD)) ||
+                open_library(home, name + prefers_system, RTLD_LAZY);
   }
   fclose(list);
   return is_loaded;
