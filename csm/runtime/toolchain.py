@@ -71,7 +71,8 @@ class Toolchain:
             written=written_by(closed), reassigned=reassigned_by(closed)
         )
         planner = Planner(self._environment, settings, closed)
-        return Executable(self._environment, planner, keeps_inputs=closed.has_effects)
+        writes_state = any(operation.writes_state for operation in closed.operations)
+        return Executable(self._environment, planner, (), closed.has_effects, writes_state)
 
 
 def _captured(capture: object, dtype: DType) -> Value:

@@ -35,6 +35,10 @@ cdef class Environment:
         self.memory_limit = min(memory_limit or limits.USABLE_MEMORY, 1 << 62)
         self.counts_strings = memory_limit is not None
 
+    def limit_calls(self, double seconds):
+        """Lower the timeout from now on, so that loading can have had a longer one."""
+        self.timeout = min(self.timeout, seconds)
+
     def limits(self):
         """For work outside any call."""
         return limits.Limits(self.timeout, self.memory_limit)

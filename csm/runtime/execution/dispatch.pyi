@@ -21,7 +21,10 @@ class Executable:
         planner: Callable[[list[Array], bool], Plan],
         by_value: Iterable[int] = (),
         keeps_inputs: bool = False,
+        writes_state: bool = False,
     ) -> None: ...
+    @property
+    def writes_state(self) -> bool: ...
     @property
     def environment(self) -> Environment: ...
     @property

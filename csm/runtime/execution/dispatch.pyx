@@ -38,14 +38,18 @@ cdef class Executable:
 
     cdef readonly Environment environment
     cdef readonly dict plans
+    cdef readonly bint writes_state
     cdef object planner
     cdef tuple by_value
     cdef bint keeps_inputs
     cdef object __weakref__
 
-    def __init__(self, Environment environment not None, planner, by_value=(), keeps_inputs=False):
+    def __init__(
+        self, Environment environment not None, planner, by_value=(), keeps_inputs=False,
+        writes_state=False,
+    ):
         self.environment, self.planner, self.by_value = environment, planner, tuple(by_value)
-        self.plans, self.keeps_inputs = {}, keeps_inputs
+        self.plans, self.keeps_inputs, self.writes_state = {}, keeps_inputs, writes_state
 
     def __call__(self, Context context not None, list inputs not None):
         """The results, which may be shared with the inputs or the model."""
