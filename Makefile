@@ -112,7 +112,7 @@ $(VENV)/.build-tools: | build
 $(ORACLE)/.ready: tests/oracle/requirements.txt
 	$(PYTHON) -m venv $(ORACLE)
 	$(ORACLE)/bin/pip install -q -r $<
-	$(ORACLE)/bin/pip install -q --no-deps 'tf_keras==2.22.*'
+	$(ORACLE)/bin/pip install -q --no-deps 'tf_keras==2.22.*' tensorflow-serving-api
 	touch $@
 
 # With their dependencies, these would bring the far larger `tensorflow` beside `tensorflow-cpu`.

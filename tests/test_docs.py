@@ -18,9 +18,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Those of `csm`. The others install, build or benchmark."""
+    """Those of `csm`. The others install, build or benchmark, and tests/serving runs servers."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [line for line in lines if line.startswith("csm ")]
+    return [line for line in lines if re.match("csm (?!serve )", line)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,6 +13,7 @@ from csm.errors import from_exception
 COMMANDS = {
     "show": "print a model's tags, signatures, functions and variables",
     "run": "call a signature or function",
+    "serve": "answer TensorFlow Serving's REST and gRPC calls",
     "check": "say whether csm can run each signature and function",
     "bench": "measure a model's cold start, latency and memory",
     "profile": "time each step of a call",

@@ -67,6 +67,10 @@ def add_call_options(parser: ArgumentParser, precisions: Sequence[str] = PRECISI
         help=f"what to call (default: the only signature, or {DEFAULT_SIGNATURE})",
     )
     callee.add_argument("--function", metavar="PATH", help="call a function, by its dotted path")
+    add_load_options(parser, precisions)
+
+
+def add_load_options(parser: ArgumentParser, precisions: Sequence[str] = PRECISIONS) -> None:
     group = parser.add_argument_group("loading")
     group.add_argument("--threads", type=int, metavar="N", help="default: all usable CPUs")
     group.add_argument("--mmap", action="store_true", help="map the weights instead of copying")
@@ -82,7 +86,9 @@ def add_call_options(parser: ArgumentParser, precisions: Sequence[str] = PRECISI
             help=f"let the model {access} files there",
         )
     group.add_argument("--timeout", type=float, metavar="SECONDS", help="for loading and each call")
-    group.add_argument("--memory-limit", type=_size, metavar="BYTES", help="such as 512M or 2G")
+    group.add_argument(
+        "--memory-limit", type=size_in_bytes, metavar="BYTES", help="such as 512M or 2G"
+    )
 
 
 def model_path(arguments: Namespace) -> str:
@@ -116,7 +122,7 @@ def _split_arguments(values: Mapping[str, Any]) -> tuple[list[Any], dict[str, An
     return [values[name] for name in positions], named
 
 
-def _size(text: str) -> int:
+def size_in_bytes(text: str) -> int:
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])I?)?B?", text.upper())):
         raise ArgumentTypeError(f"{text!r} is not a size such as 1000000, 512M or 2G")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))

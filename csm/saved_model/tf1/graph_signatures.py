@@ -28,7 +28,7 @@ class GraphSignature(Signature):
         self._tensors = {name: tensors for name, (_, tensors) in inputs.items()}
         self.fetches = tuple(tensor for _, tensors in outputs.values() for tensor in tensors)
         self.feeds = tuple(tensor for tensors in self._tensors.values() for tensor in tensors)
-        self._has_aliases = len(set(map(split_tensor_name, self.feeds))) < len(self.feeds)
+        self.has_aliases = len(set(map(split_tensor_name, self.feeds))) < len(self.feeds)
         super().__init__(
             key,
             {name: self._accepted(*described) for name, described in inputs.items()},
@@ -47,7 +47,7 @@ class GraphSignature(Signature):
     def _call(self, given: dict[str, Any]) -> dict[str, Any]:
         given = {**self.defaults, **given}
         is_partial = given.keys() < self.inputs.keys()
-        if not (is_partial or (self._has_aliases and given.keys() == self.inputs.keys())):
+        if not (is_partial or (self.has_aliases and given.keys() == self.inputs.keys())):
             return super()._call(given)
         session, feeds = self._session.get(), self._feeds(given)
         unfed = session.unfed(tuple(feeds), self.fetches) if is_partial else ()
