@@ -14,12 +14,11 @@ from csm.proto.messages import Message
 
 # TensorFlow's ops that bring data into a graph, with their outputs as `signature` spells types.
 _OUTPUTS = {
-    "IteratorGetNext(Sync)?|MultiDeviceIteratorGetNextFromShard": "*output_types",
-    "DatasetToSingleElement|ReduceDataset": "*output_types",
-    "(OneShot|Anonymous|MultiDevice)?Iterator(FromStringHandle)?(V[23])?": "resource",
-    "MakeIterator|InitializeTableFromDataset|Queue(Close|Enqueue|EnqueueMany)(V2)?|Stage": "",
+    "MultiDeviceIteratorGetNextFromShard": "*output_types",
+    "MultiDeviceIterator|(MultiDevice)?IteratorFromStringHandle(V2)?": "resource",
+    "Queue(Close|Enqueue|EnqueueMany)(V2)?|Stage": "",
     "IteratorToStringHandle": "string",
-    r"\w+Dataset(V\d)?|IteratorGetNextAsOptional": "variant",
+    r"\w+Dataset(V\d)?": "variant",
     "QueueDequeue(Many|UpTo)?(V2)?": "*component_types",
     "(FIFO|PaddingFIFO|Priority|RandomShuffle)QueueV2": "resource",
     "QueueSize(V2)?": "int32",
@@ -30,7 +29,6 @@ _OUTPUTS = {
     "InfeedDequeue|GetSessionTensor": "dtype",
     "PyFunc(Stateless)?|EagerPyFunc|SymbolicGradient|RemoteCall": "*Tout",
     "DecodeProtoV2": "int32 *output_types",
-    "MapDefun": "*output_types",
     "_(Host)?Recv|Recv": "tensor_type",
     "_(Device)?(Arg|Retval)": "T",
 }

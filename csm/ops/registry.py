@@ -15,7 +15,8 @@ per output tensor. Native kernels trust it: it must raise wherever the kernel wo
 shapes, attributes or constant values that it is shown.
 
 `traits` explains `effect`, `cost` and `role`. `files` says how the op uses the file gate. `ignores`
-gives the default (`...` for none) of each attribute that cannot change the result.
+gives the default (`...` for none) of each attribute that cannot change the result. `calls` lists
+the attributes that name functions: the kernel is given a `functions.Function` for each.
 
 What csm cannot honour is refused before anything runs, so a kernel raises UNIMPLEMENTED only for
 what depends on its inputs' values or shapes. `dtypes` are those that `T` may be, or a dict of them
@@ -80,6 +81,7 @@ class Op:
         dtypes: DTypes | Mapping[str, DTypes] | None = None,
         check: Callable[[Attrs], object] | None = None,
         extra: Extra | None = None,
+        calls: tuple[str, ...] = (),
     ) -> None:
         self.name = notation.partition("(")[0]
         self.notation = notation
@@ -96,6 +98,7 @@ class Op:
         self._dtypes = dtypes if isinstance(dtypes, Mapping) else {"T": dtypes} if dtypes else {}
         self._check = check
         self.extra = extra
+        self.calls = calls
 
     def __call__(self, kernel: Kernel) -> Kernel:
         assert self.name not in _OPS, f"{self.name} is registered twice"
@@ -152,6 +155,12 @@ class Op:
             except (TypeError, AttributeError):
                 pass  # an attribute of the wrong kind, which is for others to report
         return reasons
+
+    def callees(self, attrs: Attrs) -> dict[str, str]:
+        """The name of each function that the kernel calls, by its attribute."""
+        if not all(type(attrs.get(attr)) is str for attr in self.calls):
+            raise invalid("its attributes do not name its functions")
+        return {attr: attrs[attr] for attr in self.calls}
 
     def input_dtypes(self, attrs: Attrs) -> list[DType]:
         return [dtype for arg in self.signature.inputs for dtype in arg.dtypes(attrs)]

@@ -19,6 +19,8 @@ class Effect(Enum):
     WRITES = auto()
     # Any other effect, or a result that depends on more than its inputs. It changes no variable.
     ACTS = auto()
+    # It runs functions, its own or those that a dataset holds, and so does whatever they do.
+    ITERATES = auto()
 
 
 class Cost(Enum):

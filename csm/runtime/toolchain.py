@@ -10,17 +10,14 @@ from csm.graph.core import Graph
 from csm.graph.importing import Library
 from csm.ops.file_gate import FileGate
 from csm.process.collector import CollectorPaused
-from csm.process.forking import delaying_fork
-from csm.runtime.analysis.effects import reassigned_by, written_by
+from csm.runtime.executables import Executables
 from csm.runtime.execution.context import Context, Environment
 from csm.runtime.execution.dispatch import Executable
 from csm.runtime.frontend.compiler import Compiler
 from csm.runtime.ir.program import Program
-from csm.runtime.ir.record import replace
 from csm.runtime.ir.values import Value, constant
 from csm.runtime.lowering.builder import Settings
 from csm.runtime.passes.target import Target
-from csm.runtime.planner import Planner
 
 # A constant whose size comes from data is folded only up to this many bytes.
 _FOLDING_LIMIT = 1 << 26
@@ -39,10 +36,11 @@ class Toolchain:
         folding_limit = min(_FOLDING_LIMIT, limit)
         folding = Context(Environment(resources, FileGate(), pool, None, folding_limit))
         self._environment = environment
-        self._settings = Settings(
+        settings = Settings(
             optimize, Target(pool.threads, packs_weights), precision, limit, folding, {}
         )
-        self._compiler = Compiler(library, folding)
+        self._executables = Executables(environment, settings)
+        self._compiler = Compiler(library, folding, self._executables.callee)
 
     def program(self, source: str | Graph) -> Program:
         """A library function by name, or a graph, which is used up."""
@@ -56,27 +54,16 @@ class Toolchain:
         count = len(program.arguments) - len(captures)
         if count < 0:
             raise invalid(f"a function of {len(program.arguments)} arguments has more captures")
-        bound = [
-            _captured(capture, program.dtypes[tensor])
+        bound = {
+            tensor: _captured(capture, program.dtypes[tensor])
             for tensor, capture in zip(program.arguments[count:], captures, strict=True)
-        ]
-        known = program.known | dict(zip(program.arguments[count:], bound, strict=True))
-        closed = replace(program, arguments=program.arguments[:count], known=known)
-        if self._settings.optimize and closed.has_effects:
-            with delaying_fork():
-                from csm.runtime.analysis.idle_writes import without_idle_writes
-
-            closed = without_idle_writes(closed)
-        settings = self._settings._replace(
-            written=written_by(closed), reassigned=reassigned_by(closed)
-        )
-        planner = Planner(self._environment, settings, closed)
-        writes_state = any(operation.writes_state for operation in closed.operations)
-        return Executable(self._environment, planner, (), closed.has_effects, writes_state)
+        }
+        return self._executables.make(program, bound, is_callee=False)
 
 
 def _captured(capture: object, dtype: DType) -> Value:
     array = capture if isinstance(capture, np.ndarray) else box(capture)
-    if array.dtype != dtype.numpy or (array is not capture and dtype is not DType.resource):
+    is_held = dtype in (DType.resource, DType.variant)  # a dataset is saved as a resource
+    if array.dtype != dtype.numpy or (array is not capture and not is_held):
         raise invalid(f"a function captures something other than the {dtype} that it expects")
     return constant(array, dtype)

@@ -89,6 +89,9 @@ class Survey:
             return own
         if node.op in names_in("csm.ops.fused"):
             expand(graph, number)
+        if (op := find_op(node.op)) and op.calls:
+            callees = op.callees(node.attrs).values()
+            return Verdict.of_all([own, Verdict.of_each(self._of_function, callees)])
         names = body_names(node.op, node.attrs)
         inner = Verdict.of_each(self._of_function, names)
         if inner.obstacles != Verdict() and self._revisits < _MOST_REVISITS:

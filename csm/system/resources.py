@@ -10,10 +10,14 @@ from csm.system.cgroups import MEMBERSHIP, ROOT, cpu_quotas
 _STATUS = Path("/proc/self/status")
 
 
+def schedulable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cpus or 1
+
+
 def usable_cpus(cgroups: Path = ROOT, membership: Path = MEMBERSHIP) -> int:
     """The CPUs of the affinity mask, or fewer if a cgroup's quota pays for fewer."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min([cpus or 1, *map(math.ceil, cpu_quotas(cgroups, membership))]))
+    return max(1, min([schedulable_cpus(), *map(math.ceil, cpu_quotas(cgroups, membership))]))
 
 
 def peak_memory() -> int:

@@ -7,7 +7,7 @@ from csm.proto import messages
 from csm.proto.attr_encoding import encode_attr
 
 FLOAT, INT, BOOL, RESOURCE = DType.float32, DType.int32, DType.bool, DType.resource
-FUNCTION_ATTRS = ("f", "cond", "body", "then_branch", "else_branch")
+FUNCTION_ATTRS = ("f", "predicate", "cond", "body", "then_branch", "else_branch")
 
 
 def node(name, op, *inputs, **attrs):

@@ -86,7 +86,7 @@ def test_a_call_goes_to_the_implementation_for_a_cpu():
 
 NEGATED = node("y", "Neg", "x:1", T=FLOAT)
 SOURCES = [
-    node("x", "IteratorGetNext", output_types=(INT, FLOAT)),
+    node("x", "MultiDeviceIteratorGetNextFromShard", output_types=(INT, FLOAT)),
     node("x", "QueueDequeueManyV2", component_types=(INT, FLOAT)),
     node("x", "PyFunc", Tout=(INT, FLOAT), token="pyfunc_0"),
     node("x", "Unpack", T=FLOAT, num=2, from_the_future=True),

@@ -93,7 +93,7 @@ def test_saved_again_as_tensorflow_2_8_did(tmp_path, monkeypatch):
 
 
 def from_iterator():
-    rows = v1.data.Dataset.from_tensors((np.int64(1), np.float32([1, 2])))
+    rows = v1.data.TFRecordDataset("rows").map(lambda _: (np.int64(1), np.float32([1, 2])))
     iterator = v1.data.make_initializable_iterator(rows)
     v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, iterator.initializer)
     return iterator.get_next()[1]
@@ -136,6 +136,20 @@ def test_feeding_past_an_op_that_csm_lacks(tmp_path, source, has_op_list):
     assert main(["check", str(tmp_path)]) == 0
     with pytest.raises(csm.Error, match="UNIMPLEMENTED"):
         model.run(y.name)
+
+
+def test_set_up_starts_an_iterator_unless_that_needs_a_feed(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.int32, [None])
+        fixed, fed = (
+            v1.data.make_initializable_iterator(v1.data.Dataset.from_tensor_slices(rows))
+            for rows in ([7, 8], x)
+        )
+        set_up, y = tf.group(fixed.initializer, fed.initializer), fixed.get_next() + fed.get_next()
+        v1.saved_model.simple_save(session, str(tmp_path), {"x": x}, {"y": y}, set_up)
+    model = csm.load(tmp_path)
+    model.run(feeds={x.name: [10, 20]}, targets=fed.initializer.name)
+    assert [model.run(y.name) for _ in range(2)] == [[17], [28]]
 
 
 def test_a_local_variable_that_no_signature_reads_is_left_to_the_caller(tmp_path):

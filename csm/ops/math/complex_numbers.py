@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from csm.dtypes import Array, DType
+from csm.errors import invalid
 from csm.ops.facts import broadcast, unchanged
-from csm.ops.numeric import COMPLEX, elementwise
+from csm.ops.numeric import COMPLEX
 from csm.ops.registry import op
 
 
@@ -32,4 +33,14 @@ _real_valued("Real(input: T=complex64) -> output: Tout=float32", np.real)
 _real_valued("Imag(input: T=complex64) -> output: Tout=float32", np.imag)
 _real_valued("Angle(input: T=complex64) -> output: Tout=float32", np.angle)
 _real_valued("ComplexAbs(x: T=complex64) -> y: Tout=float32", np.abs)
-elementwise("Conj(input: T=complex64) -> output: T", COMPLEX, np.conj, unchanged)
+
+
+@op(
+    "Conj(input: T=complex64) -> output: T",
+    shape=unchanged,
+    dtypes=(DType.complex64, DType.complex128, DType.variant),
+)
+def conjugate(x: Array, *, T: DType) -> object:
+    if T is DType.variant and (x.ndim or not hasattr(x.item(), "conjugate")):
+        raise invalid("of all variants, only a sparse matrix has a conjugate")
+    return np.conj(x)

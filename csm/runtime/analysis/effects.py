@@ -35,6 +35,10 @@ def _assigns_to_fixed_shape(program: Program, operation: Operation) -> bool:
     return variable is not None and is_known(variable.shape)
 
 
+def _result_dtypes(program: Program) -> list[DType]:
+    return [program.dtypes[tensor] for tensor in program.results]
+
+
 class _Exposure:
     """Finds the handles that reach an op with any but the `harmless` effects."""
 
@@ -57,7 +61,7 @@ class _Exposure:
         if program not in self._exposed:
             exposed = self._exposed[program] = set()
             for operation in program.operations:
-                for body in operation.bodies:
+                for body in (*operation.bodies, *operation.callees):
                     self._exposed_handles(body)
                 if operation.op.effect not in self._harmless:
                     exposed.update(
@@ -69,6 +73,8 @@ class _Exposure:
         return self._exposed[program]
 
     def _exposes(self, operation: Operation, position: int) -> bool:
+        if callees := operation.callees:
+            return any(self._exposed[x] or DType.resource in _result_dtypes(x) for x in callees)
         if operation.op.role is Role.WHILE:
             condition, body = operation.bodies
             return (

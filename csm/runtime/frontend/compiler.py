@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from csm.dtypes import Array, DType, box, zeros
 from csm.errors import Code, Error, from_exception, invalid, unimplemented
@@ -21,7 +21,7 @@ from csm.process.limits import poll
 from csm.proto.attrs import Attrs
 from csm.runtime.frontend.calls import inline_all
 from csm.runtime.frontend.node_types import NodeTypes, TensorType, supported_op
-from csm.runtime.ir.program import Operation, Program
+from csm.runtime.ir.program import Callee, Operation, Program
 from csm.runtime.ir.record import replace
 from csm.runtime.ir.values import Value, constant
 
@@ -43,9 +43,12 @@ def named_variable(node: Node, context: Context) -> Variable | None:
 class Compiler:
     """Compiles the graphs of one model. `context` gives variables their names."""
 
-    def __init__(self, library: Library, context: Context) -> None:
+    def __init__(
+        self, library: Library, context: Context, callee: Callable[[Program], Callee]
+    ) -> None:
         self.library = library
         self.context = context
+        self.callee = callee
         self.node_types = NodeTypes()
         self._programs: dict[str, Program] = {}
         self._refusals: dict[str, str] = {}
@@ -165,6 +168,9 @@ class _Translation:
             inputs = self._dereference_inputs(node.name, inputs, node_type.input_is_reference)
         if op.role is Role.VARIABLE and (variable := named_variable(node, self._compiler.context)):
             return self._new_constant(box(variable), kinds[0])
+        if op.calls:
+            callees = {x: self._compiler.function(name) for x, name in op.callees(attrs).items()}
+            attrs = attrs | {x: self._compiler.callee(each) for x, each in callees.items()}
         bodies = []
         if names := node_type.body_names:
             is_loop = op.role is Role.WHILE

@@ -8,6 +8,7 @@ from typing import Any
 
 from csm.dtypes import DType, Shape
 from csm.ops.context import Site
+from csm.ops.functions import Function
 from csm.ops.registry import BoundKernel, Op
 from csm.ops.traits import Cost, Effect
 from csm.process.forking import cached_property
@@ -42,11 +43,18 @@ class Operation(Record):
         self.is_heavy: bool = self.op.cost in _HEAVY
         self.has_effects: bool = self.op.effect not in _HARMLESS
         self.writes_state: bool = self.op.effect in _WRITING
+        self.iterates: bool = self.op.effect is Effect.ITERATES
         if self.bodies:
             inner = [operation for body in self.bodies for operation in body.operations]
             self.is_heavy = any(operation.is_heavy for operation in inner)
             self.has_effects = any(operation.has_effects for operation in inner)
             self.writes_state = any(operation.writes_state for operation in inner)
+            self.iterates = any(operation.iterates for operation in inner)
+
+    @property
+    def callees(self) -> list[Program]:
+        """The functions that its kernel calls."""
+        return [self.attrs[name].program for name in self.op.calls]
 
     @cached_property
     def signature(self) -> Hashable:
@@ -91,6 +99,18 @@ class Program(Record):
         return any(operation.has_effects for operation in self.operations)
 
     @cached_property
+    def iterates(self) -> bool:
+        return any(operation.iterates for operation in self.operations)
+
+    @cached_property
+    def may_write_state(self) -> bool:
+        """Itself, or through a function that one of its kernels calls."""
+        return any(
+            x.writes_state or any(part.may_write_state for part in (*x.bodies, *x.callees))
+            for x in self.operations
+        )
+
+    @cached_property
     def size(self) -> int:
         """How many operations it has, with a body counted at each place that runs it."""
         nested = [body.size for operation in self.operations for body in operation.bodies]
@@ -104,3 +124,12 @@ class Program(Record):
     def passes_through(self, index: int) -> bool:
         """Whether a loop's body hands this variable on unchanged."""
         return self.results[index] == self.arguments[index]
+
+
+class Callee(Function):
+    """A program in the place of an attribute that named it."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.takes = tuple(program.dtypes[tensor] for tensor in program.arguments)
+        self.gives = tuple(program.dtypes[tensor] for tensor in program.results)

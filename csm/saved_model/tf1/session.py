@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from csm.dtypes import Array
-from csm.errors import Error, invalid
+from csm.errors import Code, Error, invalid
 from csm.graph.core import Graph
 from csm.graph.feeding import NamedGraph
 from csm.graph.importing import split_tensor_name
@@ -101,6 +101,13 @@ class Session:
     def lacks_feeds(self, target: str) -> bool:
         """Whether it needs a placeholder other than an asset's."""
         return bool(_placeholders(self.graph.cut(list(self._overrides), (), [target])))
+
+    def is_supported(self, target: str) -> bool:
+        try:
+            self._engine.toolchain.program(self.graph.cut([], [], [target]))
+        except Error as error:
+            return error.code is not Code.UNIMPLEMENTED
+        return True
 
     def _feed(self, name: str, value: Any) -> Array:
         try:

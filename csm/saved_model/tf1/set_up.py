@@ -1,5 +1,7 @@
 """Choose the nodes that set a TF1 model up, once its variables are restored."""
 
+from itertools import pairwise
+
 from csm.graph.core import Graph
 from csm.graph.importing import Library, split_tensor_name
 from csm.ops.registry import find_op
@@ -14,9 +16,12 @@ def set_up_targets(meta_graph: Message, session: Session, library: Library) -> l
         return []
     graph = session.graph.graph
     numbers = [session.graph.node(split_tensor_name(name)[0]) for name in targets]
-    if not any(_serves_absent_resource(graph, n, library) for n in graph.needed(numbers)):
+    needed = graph.needed(numbers)
+    skipped = {n for n in needed if _serves_absent_resource(graph, n, library)}
+    skipped |= {n for n in needed if graph.nodes[n].op == "MakeIterator" and _defer(n, session)}
+    if not skipped:
         return targets
-    return [graph.nodes[n].name for n in _without_absent_resources(graph, numbers, library)]
+    return [graph.nodes[n].name for n in _without(skipped, graph, numbers)]
 
 
 def _default_targets(meta_graph: Message, session: Session) -> list[str]:
@@ -43,13 +48,26 @@ def _present(names: list[str], session: Session) -> dict[str, int]:
     return {node: numbers[node] for node in nodes if node in numbers}
 
 
-def _without_absent_resources(graph: Graph, numbers: list[int], library: Library) -> list[int]:
-    """The members of these groups of nodes, but for those that start an iterator or the like."""
+def _defer(number: int, session: Session) -> bool:
+    """Whether to leave an iterator unstarted, as the signatures often feed what it would give.
+
+    If csm lacks its dataset, the iterator is made to wait for that, so a read is refused by name.
+    """
+    graph, name = session.graph.graph, session.graph.graph.nodes[number].name
+    if session.is_supported(name):
+        return session.lacks_feeds(name)
+    for (dataset, _), (iterator, _) in pairwise(graph.inputs(number)):
+        graph.connect(iterator, graph.inputs(iterator), {*graph.controls(iterator), dataset})
+    return True
+
+
+def _without(skipped: set[int], graph: Graph, numbers: list[int]) -> list[int]:
+    """The other members of these groups of nodes."""
     kept, seen, pending = [], set(), list(numbers)
     while pending:
         if (number := pending.pop()) not in seen:
             seen.add(number)
-            if graph.nodes[number].op == "NoOp" or _serves_absent_resource(graph, number, library):
+            if graph.nodes[number].op == "NoOp" or number in skipped:
                 pending += graph.controls(number)
             else:
                 kept.append(number)
@@ -63,6 +81,5 @@ def _serves_absent_resource(graph: Graph, number: int, library: Library) -> bool
         name = graph.nodes[node].op
         return name not in library.definitions and find_op(name) is None
 
-    node, sources = graph.nodes[number], [source for source, _ in graph.inputs(number)]
-    worked_on = sources[1:2] if node.op == "MakeIterator" else sources[:1]
-    return bool(worked_on) and is_absent(number) and is_absent(worked_on[0])
+    sources = [source for source, _ in graph.inputs(number)]
+    return bool(sources) and is_absent(number) and is_absent(sources[0])

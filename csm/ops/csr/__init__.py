@@ -1,0 +1,1 @@
+"""Sparse matrices in compressed rows, which a graph holds as variants."""

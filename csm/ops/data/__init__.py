@@ -1,0 +1,1 @@
+"""tf.data within a function. Every pipeline runs in order, on the thread of the call."""
