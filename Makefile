@@ -119,7 +119,8 @@ $(ORACLE)/.ready: tests/oracle/requirements.txt
 $(COMPANIONS)/.ready: tests/oracle/companions/requirements.txt
 	$(PYTHON) -m venv $(COMPANIONS)
 	$(COMPANIONS)/bin/pip install -q --no-compile -r $<
-	$(COMPANIONS)/bin/pip install -q --no-compile --no-deps keras-hub 'tensorflow-text==2.21.*' 'ydf-tf==2.21.*'
+	$(COMPANIONS)/bin/pip install -q --no-compile --no-deps 'keras-hub==0.32.*' 'tokenizers<1' \
+		'tensorflow-text==2.21.*' 'ydf-tf==2.21.*'
 	touch $@
 
 $(BIN)/asv: | build

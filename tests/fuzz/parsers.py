@@ -17,6 +17,7 @@ from tests.fuzz import graphs, models
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
 from tests.ops.forests import growing
 from tests.ops.forests.running import Loaded
+from tests.ops.tokenizers import tables
 from tests.proto.test_views import assert_reads_as_protobuf_does
 from tests.stablehlo import calling
 
@@ -159,6 +160,17 @@ def forest_files():
     return Parser(parse, [bytes([n]) + files[name] for n, (files, name) in enumerate(places)])
 
 
+def tokenizer_tables():
+    """The first byte picks a kind of tokenizer. The rest is its table, with which it is run."""
+    names = list(tables.USES)
+
+    def parse(data):
+        name = names[sum(data[:1]) % len(names)]
+        return tables.run(name, data[1:], memory_limit=LIMITS["memory_limit"])
+
+    return Parser(parse, [bytes([n]) + tables.originals()[name] for n, name in enumerate(names)])
+
+
 PARSERS = {
     "index": index_tables,
     "framing": framed_strings,
@@ -167,6 +179,7 @@ PARSERS = {
     "views": message_views,
     "stablehlo": stablehlo_modules,
     "forests": forest_files,
+    "tokenizers": tokenizer_tables,
     "examples": partial(read_by, "ParseExampleV2", "ParseSequenceExampleV2"),
     "tensors": partial(read_by, "ParseTensor", "DeserializeSparse", "DeserializeManySparse"),
     "csv": partial(read_by, "DecodeCSV", "StringToNumber"),

@@ -61,6 +61,10 @@ class DenseTable(Table):
     def export(self) -> tuple[Array, Array]:
         return self._buckets.keys.astype(self.key_dtype.numpy), self._values.copy()
 
+    def keys(self) -> Array:
+        keys = self.export()[0][self._buckets.are_entries(self._buckets.keys)]
+        return keys.reshape(-1, *self.key_shape)
+
     def load(self, keys: Array, values: Array) -> None:
         if keys.ndim != 2 or values.shape != (len(keys), self._value_size):
             shapes = f"{format_shape(keys.shape)} and {format_shape(values.shape)}"

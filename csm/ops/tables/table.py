@@ -38,6 +38,10 @@ class Table(ABC):
     @abstractmethod
     def load(self, keys: Array, values: Array) -> None: ...
 
+    def keys(self) -> Array:
+        """Those that have an entry."""
+        return self.export()[0]
+
     def check_dtypes(self, key_dtype: DType, value_dtype: DType) -> None:
         if (key_dtype, value_dtype) != (self.key_dtype, self.value_dtype):
             raise invalid(

@@ -4,19 +4,11 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from csm.ops.text.spans cimport Span, as_int64, int64s, items_of, new_vector, span_of, vector_of
-from csm.ops.text.utf8 cimport announced_size, valid_prefix
+from csm.ops.text.utf8 cimport ILL_FORMED, Character, from_utf8
 
 from csm.errors import invalid
 
 cnp.import_array()
-
-cdef enum:
-    ILL_FORMED = -1
-
-
-cdef struct Character:
-    int64_t code
-    Py_ssize_t size
 
 
 def decode(cnp.ndarray strings not None, int unit_size, str byte_order not None, byte_table):
@@ -64,18 +56,6 @@ def cut(bytes data not None, boundaries):
     return vector_of(
         [data[int64s(bounds)[index]:int64s(bounds)[index + 1]] for index in range(bounds.size - 1)]
     )
-
-
-cdef inline Character from_utf8(const uint8_t* data, Py_ssize_t available) noexcept:
-    if data[0] < 0x80:
-        return Character(data[0], 1)
-    cdef int index, size = valid_prefix(data, available)
-    cdef int64_t code = data[0] & (0x7F >> size)
-    if size != announced_size(data[0]):
-        return Character(ILL_FORMED, size)
-    for index in range(1, size):
-        code = code << 6 | data[index] & 0x3F
-    return Character(code, size)
 
 
 cdef inline int64_t unit(const uint8_t* data, int size, bint is_little) noexcept:

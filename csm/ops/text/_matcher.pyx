@@ -1,27 +1,46 @@
 """Loops over RE2, with its own rules for replacing, which are not those of Python's `sub`."""
 
+cimport cython
 cimport numpy as cnp
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport uint8_t
-from libc.string cimport memcpy
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memchr
 
+from csm.ops.text._batches cimport (
+    Buffer,
+    Rewriting,
+    Texts,
+    Tokens,
+    add_token,
+    append,
+    claim,
+    part_of,
+    spend,
+)
+from csm.ops.text._characters cimport CharacterTable, record_of
 from csm.ops.text.spans cimport Span, items_of, new_like, put, span_of
-from csm.ops.text.utf8 cimport character_size
+from csm.ops.text.utf8 cimport ILL_FORMED, Character, character_size, from_utf8
 
 from csm.errors import invalid
 from csm.process.forking import delaying_fork
 
 cnp.import_array()
 
-cdef enum:
-    OUTSIDE = 0
-    MEMBER = 1
-    UNDECIDED = 2
+
+cdef struct Found:
+    Py_ssize_t start, end  # of the first group
+    Py_ssize_t match_end
 
 
+@cython.final
 cdef class Matcher:
-    cdef object match, anywhere, whole
+    cdef object match, anywhere, at_start, whole
     cdef readonly Py_ssize_t groups
+    # For a choice among classes of characters: a bit for each class that a character is in.
+    cdef readonly CharacterTable classes
+    cdef uint32_t[128] ascii_classes
+    cdef uint32_t repeated
 
     def __cinit__(self, bytes pattern not None):
         # The package's Python layer would cost several times the match itself.
@@ -36,6 +55,23 @@ cdef class Matcher:
             raise invalid(f"invalid pattern {pattern!r}: {reason!r}")
         self.match, self.groups = compiled.Match, compiled.NumberOfCapturingGroups()
         self.anywhere, self.whole = RE2.Anchor.UNANCHORED, RE2.Anchor.ANCHOR_BOTH
+        self.at_start = RE2.Anchor.ANCHOR_START
+
+    def use_classes(self, CharacterTable classes not None, uint32_t repeated):
+        """Match by table. `repeated` has the bits of the classes that a `+` follows."""
+        cdef int code
+        for code in range(128):
+            self.ascii_classes[code] = record_of(classes, code)[0]
+        self.classes, self.repeated = classes, repeated
+
+    def find(self, bytes string not None, Py_ssize_t position):
+        """Where the next match starts, or -1."""
+        return self.match(self.anywhere, string, position, len(string))[0][0]
+
+    def size_at(self, bytes string not None, Py_ssize_t position):
+        """The size of the match that starts there, or 0."""
+        start, end = self.match(self.at_start, string, position, len(string))[0]
+        return end - start
 
     def matches_whole(self, cnp.ndarray strings not None):
         cdef cnp.ndarray result = new_like(strings, cnp.NPY_BOOL)
@@ -53,23 +89,107 @@ cdef class Matcher:
             put(result, index, self.replace_in(string, rewrite, everywhere))
         return result
 
-    def replace_class(
-        self, cnp.ndarray strings not None, bytes roles not None, bint in_runs, bytes rewrite
-    ):
-        """A faster `replace`, for a pattern that is one class of characters, or a run of them.
+    def replace_classes(self, cnp.ndarray strings not None, list rewrite not None):
+        """`replace` everywhere, by table. Any group is the whole match."""
+        cdef Texts texts = Texts(strings)
+        cdef Rewriting rewriting = Rewriting(texts)
+        cdef Buffer listed = Buffer()
+        cdef Py_ssize_t row, index, count = len(rewrite)
+        cdef Span* parts = <Span*>claim(listed, count * sizeof(Span))
+        cdef Span rest, piece
+        cdef Found found
+        for index, part in enumerate(rewrite):
+            parts[index] = span_of(part) if type(part) is bytes else Span(NULL, 0)
+        with nogil:
+            for row in range(texts.count):
+                rest = texts.spans[row]
+                while self.search(rest, &found):
+                    append(rewriting.out, rest.data, found.start)
+                    for index in range(count):
+                        piece = parts[index]
+                        if piece.data == NULL:
+                            piece = part_of(rest, found.start, found.end)
+                        append(rewriting.out, piece.data, piece.size)
+                    spend(texts, found.end + count)
+                    rest = part_of(rest, found.end, rest.size)
+                if rest.size == texts.spans[row].size:
+                    rewriting.keep()
+                else:
+                    append(rewriting.out, rest.data, rest.size)
+                    rewriting.end_row()
+        return rewriting.result()
 
-        `roles` has an entry for each byte: 1 if it is in the class, 0 if not, 2 if RE2 must say.
-        """
-        cdef cnp.ndarray result = new_like(strings, cnp.NPY_OBJECT)
-        cdef Py_ssize_t index
-        if len(roles) != 256:
-            raise invalid("each byte needs a role")
-        for index, string in enumerate(items_of(strings)):
-            replaced = replace_members(span_of(string), roles, in_runs, span_of(rewrite))
-            if replaced is None:
-                replaced = self.replace_in(string, [rewrite], True)
-            put(result, index, replaced)
-        return result
+    def split(self, cnp.ndarray strings not None, Matcher kept):
+        """Cut out the first group of each match. Those that `kept` matches are tokens too."""
+        cdef Texts texts = Texts(strings)
+        cdef Tokens tokens = Tokens(texts)
+        cdef Py_ssize_t row, done
+        cdef const uint8_t* nul
+        cdef Span text
+        cdef Found found
+        with nogil:
+            for row in range(texts.count):
+                text, done = texts.spans[row], 0
+                nul = <const uint8_t*>memchr(text.data, 0, text.size)  # TensorFlow stops there
+                text.size = nul - text.data if nul else text.size
+                while self.groups and self.search(part_of(text, done, text.size), &found):
+                    if found.match_end == 0 or found.start < 0:
+                        refuse_delimiter(found)
+                    if found.start:
+                        add_token(tokens, done, done + found.start, 0, False)
+                    found.start, found.end = done + found.start, done + found.end
+                    if kept is not None and kept.is_whole(part_of(text, found.start, found.end)):
+                        add_token(tokens, found.start, found.end, 0, False)
+                    done += found.match_end
+                    spend(texts, found.match_end)
+                if done < text.size:
+                    add_token(tokens, done, text.size, 0, False)
+                tokens.end_row()
+        return tokens
+
+    cdef inline int classes_at(self, Span text, Py_ssize_t* offset) except -2 nogil:
+        """Move past one character. -1 for ill-formed bytes, about which only RE2 knows."""
+        if text.data[offset[0]] < 0x80:
+            offset[0] += 1
+            return self.ascii_classes[text.data[offset[0] - 1]]
+        cdef Character character = from_utf8(text.data + offset[0], text.size - offset[0])
+        offset[0] += character.size
+        return -1 if character.code == ILL_FORMED else record_of(self.classes, character.code)[0]
+
+    cdef bint search(self, Span text, Found* found) except -1 nogil:
+        if self.classes is None:
+            return self.search_with_re2(text, found)
+        cdef Py_ssize_t start = 0, offset = 0
+        cdef int first, bits = 0
+        while not bits and offset < text.size:
+            start = offset
+            bits = self.classes_at(text, &offset)
+        found.start, found.end, first = start, offset, bits & -bits
+        if first & self.repeated:
+            while bits > 0 and bits & first and offset < text.size:
+                bits = self.classes_at(text, &offset)
+                found.end = offset if bits & first else found.end
+        found.match_end = found.end
+        return self.search_with_re2(text, found) if bits < 0 else first != 0
+
+    cdef bint search_with_re2(self, Span text, Found* found) except -1 with gil:
+        spans = self.match(self.anywhere, view_of(text), 0, text.size)
+        found.start, found.end = spans[min(self.groups, 1)]
+        found.match_end = spans[0][1]
+        return found.match_end >= 0
+
+    cdef bint is_whole(self, Span text) except -1 nogil:
+        cdef Py_ssize_t offset = 0
+        cdef int bits = -1, common
+        if self.classes is not None and text.size:
+            common = bits = self.classes_at(text, &offset)
+            while bits >= 0 and offset < text.size:
+                bits = self.classes_at(text, &offset)
+                common &= bits & self.repeated
+            if bits >= 0:
+                return common != 0
+        with gil:
+            return self.match(self.whole, view_of(text), 0, text.size)[0][0] >= 0
 
     cdef bytes replace_in(self, object string, list rewrite, bint everywhere):
         cdef Span text = span_of(string)
@@ -95,27 +215,11 @@ cdef class Matcher:
         return b"".join(pieces)
 
 
-cdef bytes replace_members(Span text, const uint8_t* roles, bint in_runs, Span rewrite):
-    """None if the text holds an undecided byte."""
-    cdef Py_ssize_t offset, size = 0
-    for offset in range(text.size):
-        if roles[text.data[offset]] == OUTSIDE:
-            size += 1
-        elif roles[text.data[offset]] == UNDECIDED:
-            return None
-        elif not (in_runs and follows_member(text, offset, roles)):
-            size += rewrite.size
-    cdef bytes replaced = PyBytes_FromStringAndSize(NULL, size)
-    cdef char* out = PyBytes_AS_STRING(replaced)
-    for offset in range(text.size):
-        if roles[text.data[offset]] == OUTSIDE:
-            out[0] = text.data[offset]
-            out += 1
-        elif not (in_runs and follows_member(text, offset, roles)):
-            memcpy(out, rewrite.data, rewrite.size)
-            out += rewrite.size
-    return replaced
+cdef object view_of(Span text):
+    return PyMemoryView_FromMemory(<char*>text.data, text.size, PyBUF_READ)
 
 
-cdef inline bint follows_member(Span text, Py_ssize_t offset, const uint8_t* roles) noexcept:
-    return offset > 0 and roles[text.data[offset - 1]] == MEMBER
+cdef int refuse_delimiter(Found found) except -1 with gil:
+    if found.match_end == 0:
+        raise invalid("the delimiter matches the empty string, so splitting would never end")
+    raise invalid("the delimiter's first group must take part in each match")

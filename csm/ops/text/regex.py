@@ -3,26 +3,22 @@
 import re
 from functools import lru_cache
 
-import numpy as np
-
 from csm.dtypes import Array
 from csm.ops.facts import unchanged
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
-from csm.ops.text._matcher import Matcher
+from csm.ops.text.patterns import compile_pattern
 from csm.proto.attrs import attr_bytes
-
-_compile = lru_cache(maxsize=128)(Matcher)
 
 
 @op("RegexFullMatch(input: string, pattern: string) -> output: bool", shape=unchanged)
 def regex_full_match(strings: Array, pattern: Array) -> Array:
-    return _compile(scalar_of(pattern, "pattern")).matches_whole(strings)
+    return compile_pattern(scalar_of(pattern, "pattern")).matches_whole(strings)
 
 
 @op("StaticRegexFullMatch(input: string) -> output: bool", shape=unchanged)
 def static_regex_full_match(strings: Array, *, pattern: str) -> Array:
-    return _compile(attr_bytes(pattern)).matches_whole(strings)
+    return compile_pattern(attr_bytes(pattern)).matches_whole(strings)
 
 
 @op(
@@ -45,12 +41,12 @@ def static_regex_replace(
 
 
 def _replace(strings: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
-    matcher = _compile(pattern)
-    if everywhere and b"\\" not in rewrite and (roles := _byte_roles(pattern)):
-        return matcher.replace_class(strings, roles, pattern.endswith(b"+"), rewrite)
+    matcher = compile_pattern(pattern)
     parts, last_group, is_sound = _parse_rewrite(rewrite)
     if last_group > matcher.groups or not (is_sound or everywhere):
         return strings  # RE2 gives up, and TensorFlow does not report it
+    if everywhere and matcher.classes:
+        return matcher.replace_classes(strings, parts)
     return matcher.replace(strings, parts, everywhere)
 
 
@@ -69,18 +65,3 @@ def _parse_rewrite(rewrite: bytes) -> tuple[list[bytes | int], int, bool]:
         else:
             return parts, last_group, False
     return parts, last_group, True
-
-
-@lru_cache(maxsize=128)
-def _byte_roles(pattern: bytes) -> bytes | None:
-    """The table for `replace_class`, if the pattern is one class of characters, or a run of them.
-
-    Such patterns, which strip punctuation or squeeze spaces, are the commonest in models.
-    """
-    member = rb"(?:\\[\W_dswDSWtnr]|\[(?!:)|[^][\\])"
-    if not re.fullmatch(rb"(?:\[(?!\^\])%b+\]|\\[dswDSW])\+?" % member, pattern):
-        return None
-    goes_beyond_ascii = re.search(rb"^\[\^|\\[DSW]|[\x80-\xff]", pattern)
-    characters = np.array([bytes([code]) for code in range(128)], object)
-    roles = _compile(pattern).matches_whole(characters).tobytes()
-    return roles.ljust(256, b"\2" if goes_beyond_ascii else b"\0")

@@ -47,7 +47,7 @@ def _input_form(encoding: str) -> tuple[int, str, Array | None]:
     return 1, "", np.where(table == _REPLACEMENT, -1, table)
 
 
-def _check_encoding(attrs: Attrs) -> None:
+def check_encoding(attrs: Attrs) -> None:
     _input_form(attrs["input_encoding"])
 
 
@@ -66,7 +66,7 @@ def _splits_without(dropped: Array, splits: Array) -> Array:
     return splits - np.flatnonzero(dropped).searchsorted(splits)
 
 
-def _decode(
+def decode_strings(
     strings: Array, encoding: str, errors: str, replacement: int, replace_controls: bool
 ) -> tuple[Array, Array, Array]:
     _check_policy(errors, replacement)
@@ -96,7 +96,7 @@ def _encode(codes: Array, splits: Array, encoding: str) -> Array:
 @op(
     "UnicodeDecodeWithOffsets(input: string)"
     " -> row_splits: Tsplits=int64, char_values: int32, char_to_byte_starts: int64",
-    check=_check_encoding,
+    check=check_encoding,
 )
 def unicode_decode_with_offsets(
     strings: Array,
@@ -107,7 +107,7 @@ def unicode_decode_with_offsets(
     replacement_char: int = _REPLACEMENT,
     replace_control_characters: bool = False,
 ) -> tuple[Array, Array, Array]:
-    codes, offsets, splits = _decode(
+    codes, offsets, splits = decode_strings(
         strings, input_encoding, errors, replacement_char, replace_control_characters
     )
     return splits.astype(Tsplits.numpy, copy=False), codes, offsets
@@ -115,7 +115,7 @@ def unicode_decode_with_offsets(
 
 @op(
     "UnicodeDecode(input: string) -> row_splits: Tsplits=int64, char_values: int32",
-    check=_check_encoding,
+    check=check_encoding,
 )
 def unicode_decode(
     strings: Array,
@@ -126,7 +126,7 @@ def unicode_decode(
     replacement_char: int = _REPLACEMENT,
     replace_control_characters: bool = False,
 ) -> tuple[Array, Array]:
-    codes, _, splits = _decode(
+    codes, _, splits = decode_strings(
         strings, input_encoding, errors, replacement_char, replace_control_characters
     )
     return splits.astype(Tsplits.numpy, copy=False), codes
@@ -158,7 +158,7 @@ def unicode_encode(
     return _encode(np.where(unwanted, replacement_char, codes), splits, output_encoding)
 
 
-@op("UnicodeTranscode(input: string) -> output: string", shape=unchanged, check=_check_encoding)
+@op("UnicodeTranscode(input: string) -> output: string", shape=unchanged, check=check_encoding)
 def unicode_transcode(
     strings: Array,
     *,
@@ -172,7 +172,7 @@ def unicode_transcode(
         codes = decode(strings, *_input_form(input_encoding))[0]
         if (codes <= _LAST_CONTROL).any():
             raise invalid(f"a string holds a control character, or is not valid {input_encoding}")
-    codes, _, splits = _decode(
+    codes, _, splits = decode_strings(
         strings, input_encoding, errors, replacement_char, replace_control_characters
     )
     return _encode(codes, splits, output_encoding).reshape(strings.shape)

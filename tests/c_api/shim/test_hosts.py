@@ -1,5 +1,6 @@
 """C programs that link libcsm. Unless a test says otherwise, their environment is empty."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -37,6 +38,13 @@ def test_saved_model_scenarios(host, models):
 
 def test_a_host_prints_what_it_prints_with_tensorflow(host, models):
     assert run(host("portable"), models, env={}) == (HOSTS / "portable.txt").read_text()
+
+
+def test_a_sentence_becomes_logits_with_no_op_library(host, models):
+    (step,) = json.loads((models.parent / "answers" / "sentiment.json").read_text())
+    printed = run(host("sentiment"), models, *step["inputs"]["text"], env={})
+    expected = step["outputs"]["logits"]["values"]
+    assert list(map(float, printed.split())) == pytest.approx(expected, rel=1e-5)
 
 
 def test_load_faults(host, copy_model, tmp_path):

@@ -1,0 +1,4 @@
+from csm.dtypes import Array
+
+class Vocabulary:
+    def __new__(cls, pieces: Array, rows: Array) -> Vocabulary: ...
