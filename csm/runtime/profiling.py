@@ -45,7 +45,7 @@ def plans(executable: Executable, inputs: list[Array]) -> list[list[str]]:
     context.on_plan = lambda planner, given: reached.setdefault(planner, [x.copy() for x in given])
     executable.run(inputs, context)
     with executable.environment.resources.lock:
-        return [listing(*planner.instructions(given)[1:]) for planner, given in reached.items()]
+        return [listing(*planner.instructions(given)) for planner, given in reached.items()]
 
 
 def summarize(calls: Iterable[list[Event]]) -> list[StepTime]:

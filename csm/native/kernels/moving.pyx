@@ -96,12 +96,15 @@ cdef class GatherRows(Indexed):
         return True
 
 
-cdef class PutRow(Indexed):
-    """out[index] = row, leaving the other rows as they are. The row is operand 1."""
+cdef class PutRows(Indexed):
+    """out[indices[i]] = rows[i], leaving the other rows as they are. The rows are operand 1."""
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef int64_t index = self._index(operands, 0)
-        if not 0 <= index < self.limit:
-            return False
-        memcpy(operands[0] + index * self.row_bytes, operands[1], self.row_bytes)
+        cdef Py_ssize_t row, size = self.row_bytes
+        cdef int64_t index
+        for row in range(self.count * task // self.tasks, self.count * (task + 1) // self.tasks):
+            index = self._index(operands, row)
+            if not 0 <= index < self.limit:
+                return False
+            memcpy(operands[0] + index * size, operands[1] + row * size, size)
         return True

@@ -79,7 +79,7 @@ def _reshaped(x: Operand, shape: Operand) -> Shape:
     if wanted is None or None in wanted:
         return wanted
     target = known(wanted)
-    if target.count(-1) > 1 or min(target, default=0) < -1:
+    if target.count(-1) > 1 or any(size < -1 for size in target):
         raise invalid(f"shape {format_shape(target)} may hold one -1 and no other negative size")
     if x.shape is None or None in x.shape:
         return tuple(None if size == -1 else size for size in target)

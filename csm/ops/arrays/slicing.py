@@ -121,7 +121,14 @@ def indexed_shape(shape: tuple[int | None, ...], index: Index) -> Shape:
 def _span_length(size: int | None, span: slice) -> int | None:
     if size is None or _UNKNOWN in (span.start, span.stop, span.step):
         return None
-    return len(range(size)[span])
+    if span.step not in (None, 1):
+        return len(range(size)[span])
+    # By plain arithmetic, which the planner can follow when sizes are symbols.
+    start, stop = [
+        default if bound is None else min(bound, size) if bound >= 0 else max(bound + size, 0)
+        for bound, default in ((span.start, 0), (span.stop, size))
+    ]
+    return max(stop - start, 0)
 
 
 def select(x: Array, index: Index) -> Array:

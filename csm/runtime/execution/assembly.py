@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from csm.dtypes import Shape
-from csm.native.core.kernel import Pool
+from csm.native.core.kernel import Kernel, Pool
 from csm.ops.registry import BoundKernel
 from csm.ops.resources import Variable
 from csm.process.limits import poll
@@ -11,7 +11,8 @@ from csm.runtime.execution.bindings import Bindings
 from csm.runtime.execution.executor import Access, HostStep, JumpStep, NativeStep, Plan
 from csm.runtime.execution.offsets import aligned, lifetimes, place_buffers
 from csm.runtime.ir.instructions import Host, Instruction, Jump, Label, Launch, Repeat, Return
-from csm.runtime.ir.parameters import Parameter
+from csm.runtime.ir.parameters import Parameter, for_plan
+from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Buffer, Slot, Value, is_known
 
 # About what it takes to keep a step of a plan, or an operation of a segment; and a slot.
@@ -26,8 +27,8 @@ class Assembly:
         self._instructions, self._arguments = instructions, arguments
         spans = lifetimes(instructions)
         self._offsets, self._buffer_bytes = place_buffers(spans, instructions)
-        kernels = {launch.kernel for each in instructions for launch in _launches(each)}
-        self._scratch_bytes = aligned(max(map(pool.scratch_bytes, kernels), default=0))
+        kernels = [x.kernel for x in {x: None for each in instructions for x in _launches(each)}]
+        self._scratch_bytes = made(_most_scratch, pool, kernels)
         self._parameters = [storage for storage in spans if isinstance(storage, Parameter)]
         slots = [storage for storage in spans if type(storage) is Slot]
         held = dict.fromkeys([*self._parameters, *[x.storage for x in arguments], *slots])
@@ -60,20 +61,22 @@ class Assembly:
                 continue
             operands = [self._address(x) for x in each.outputs + each.inputs]
             if isinstance(each, Launch):
-                steps.append(NativeStep(each.label, each.kernel, operands))
+                steps.append(made(NativeStep, each.label, each.kernel, operands))
             elif isinstance(each, Repeat):
                 pairs = zip(each.launches, each.places, strict=True)
                 steps += [
-                    NativeStep(each.labels[x.label], x.kernel, at, operands) for x, at in pairs
+                    made(NativeStep, each.labels[x.label], x.kernel, at, operands)
+                    for x, at in pairs
                 ]
             elif isinstance(each, Jump):
-                steps.append(JumpStep(each.label, targets[each.target], operands))
+                steps.append(made(JumpStep, each.label, targets[each.target], operands))
         slot_count = len(self._numbers) + 1
-        return Plan(
+        return made(
+            Plan,
             steps=steps,
             arguments=list(map(self._access, self._arguments)),
             results=list(map(self._access, ending.inputs)),
-            bindings=Bindings(self._parameters, slot_count, assumed_shapes),
+            bindings=made(Bindings, [*map(for_plan, self._parameters)], slot_count, assumed_shapes),
             parameter_count=len(self._parameters),
             slot_count=slot_count,
             arena_bytes=self._scratch_bytes + self._buffer_bytes,
@@ -86,8 +89,16 @@ class Assembly:
             released.append(self._dying.pop()[1])
         reads, writes = list(map(self._access, host.inputs)), list(map(self._access, host.outputs))
         writes_state = any(operation.writes_state for operation in host.operations)
-        return HostStep(
-            host.label, function, reads, writes, released, host.borrows, writes_state, host.reason
+        return made(
+            HostStep,
+            host.label,
+            function,
+            reads,
+            writes,
+            released,
+            host.borrows,
+            writes_state,
+            host.reason,
         )
 
     def _address(self, value: Value) -> tuple[int, int]:
@@ -97,13 +108,18 @@ class Assembly:
 
     def _access(self, value: Value) -> Access:
         poll()  # one step may have millions
-        return Access(
+        return made(
+            Access,
             *self._address(value),
             dtype=value.dtype.numpy,
             shape=value.dims if is_known(value.shape) else None,
             strides=value.strides if value.is_view or type(value.storage) is Buffer else None,
             is_addressed=value.storage in self._addressed,
         )
+
+
+def _most_scratch(pool: Pool, kernels: list[Kernel]) -> int:
+    return aligned(max(map(pool.scratch_bytes, kernels), default=0))
 
 
 def _launches(each: Instruction) -> list[Launch]:

@@ -52,6 +52,7 @@ class HostStep:
     ) -> None: ...
 
 class Plan:
+    bindings: Bindings
     steps: tuple[NativeStep | JumpStep | HostStep, ...]
     arena_bytes: int
     nbytes: int

@@ -7,12 +7,13 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from csm.dtypes import MAX_DIMENSIONS, DType
+from csm.dtypes import MAX_DIMENSIONS, Array, DType
 from csm.native.core import isa
 from csm.native.kernels.stages import MAX_RANK
 from csm.ops.facts import broadcast_shapes, known
 from csm.runtime.ir.instructions import Gather, Instruction, Map, MatMul, Pad, Reduce
 from csm.runtime.ir.parameters import HALVES, Ints
+from csm.runtime.ir.taping import computed, is_symbolic
 from csm.runtime.ir.values import Buffer, Value, constant, size_of
 
 # Far beyond any memory, and small enough that no size or offset made from it overflows.
@@ -48,7 +49,10 @@ class Builder:
         return Value(dtype, shape, Buffer(nbytes, pinned))
 
     def scalar(self, number: float, dtype: DType | None = None) -> Value:
-        return _scalar(repr(number), number, dtype or self.real)
+        dtype = dtype or self.real
+        if is_symbolic(number):
+            return constant(computed(frozen, number, dtype), dtype)
+        return _scalar(repr(number), number, dtype)
 
     def map(self, function: str, *inputs: Value, dtype: DType | None = None) -> Value:
         """Broadcasts. The result has the dtype of the last input, unless told otherwise."""
@@ -130,9 +134,13 @@ class Builder:
 @lru_cache(maxsize=256)
 def _scalar(_spelling: str, number: float, dtype: DType) -> Value:
     """The spelling tells the two zeros apart."""
-    array = np.array(number, dtype.numpy)
+    return constant(frozen(number, dtype), dtype)
+
+
+def frozen(numbers: float | Sequence[int], dtype: DType) -> Array:
+    array = np.array(numbers, dtype.numpy)
     array.flags.writeable = False
-    return constant(array, dtype)
+    return array
 
 
 @cache

@@ -132,8 +132,8 @@ class GatherReduce(Instruction):
     length: int
 
 
-class PutRow(Instruction):
-    """Its first input becomes the row of the output that its second names. The rest stay."""
+class PutRows(Instruction):
+    """Its first input becomes the rows of the output that its second names. The rest stay."""
 
 
 class Rearrangement(Instruction):

@@ -11,6 +11,7 @@ import numpy as np
 from csm.dtypes import Array, DType
 from csm.ops.context import Context
 from csm.ops.resources import Signal, Variable
+from csm.runtime.ir.taping import is_symbolic, made
 
 Ints = tuple[int, ...]
 HALVES = DType.float16, DType.bfloat16
@@ -30,6 +31,7 @@ class Parameter:
 
     signals: frozenset[Signal] = frozenset()
     recipe_count = 0  # how many it takes to work out
+    is_symbolic = False  # it depends on the sizes that are being taped
     _kept: Array | None = None
 
     def __init__(self) -> None:
@@ -56,6 +58,8 @@ class Parameter:
 
     def derive(self, recipe: Recipe, *others: Parameter) -> Derived:
         """The recipe over this and the others. All the plans that ask share one parameter."""
+        if is_symbolic(recipe):
+            return Derived(recipe, (self, *others))
         link = self._derived.get(key := (type(recipe), recipe, others))
         if not (derived := link and link()):
             derived = Derived(recipe, (self, *others))
@@ -66,7 +70,7 @@ class Parameter:
 class Constant(Parameter):
     def __init__(self, array: Array) -> None:
         super().__init__()
-        self.array = array
+        self.array, self.is_symbolic = array, is_symbolic(array)
 
     def compute(self, context: Context) -> Array:
         return self.array
@@ -91,6 +95,7 @@ class Derived(Parameter):
         super().__init__()
         self.recipe, self.inputs = recipe, inputs
         self.signals = frozenset().union(*[parameter.signals for parameter in inputs])
+        self.is_symbolic = is_symbolic(recipe) or any(x.is_symbolic for x in inputs)
         self.recipe_count = 1 + sum(parameter.recipe_count for parameter in inputs)
 
     def compute(self, context: Context) -> Array:
@@ -121,6 +126,17 @@ class Widened(NamedTuple):
 
     def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
         return inputs[0].peek(context).astype(np.float32)
+
+
+def for_plan(parameter: Parameter) -> Parameter:
+    """Itself, unless each replay of a tape needs its own."""
+    if not parameter.is_symbolic:
+        return parameter
+    if isinstance(parameter, Constant):
+        return made(Constant, parameter.array)
+    assert isinstance(parameter, Derived)
+    first, *others = map(for_plan, parameter.inputs)
+    return made(Parameter.derive, first, parameter.recipe, *others)
 
 
 def contiguous(array: Array) -> Array:

@@ -85,6 +85,10 @@ class Value:
         return math.prod([n for n, step in zip(*self.walk, strict=True) if step])
 
     @property
+    def layout(self) -> tuple[Shape, Ints | None, int]:
+        return self.shape, self._strides, self.offset
+
+    @property
     def is_dense(self) -> bool:
         return not self.is_view or self.walk[1] == (1,)
 
@@ -117,8 +121,12 @@ class Value:
         strides = self.strides
         return self.view([self.dims[axis] for axis in order], [strides[axis] for axis in order])
 
+    def has_shape(self, shape: Ints) -> bool:
+        """Ranks go first: to compare the sizes of unrelated axes would narrow a tape."""
+        return len(shape) == len(self.dims) and shape == self.shape
+
     def broadcast(self, shape: Ints) -> Value:
-        if shape == self.shape:
+        if self.has_shape(shape):
             return self
         if self.size == 1:
             return self.view(shape, (0,) * len(shape))
@@ -131,7 +139,7 @@ class Value:
 
     def reshaped(self, shape: Ints) -> Value | None:
         """A view with another shape, if strides can express one."""
-        if shape == self.shape:
+        if self.has_shape(shape):
             return self
         strides = _split_axes(*self.walk, shape)
         return None if strides is None else self.view(shape, strides)

@@ -142,11 +142,11 @@ def _holder(
     lists = [x for x in values if isinstance(x, ListValue) and not x.was_exported]
     try:
         if keep_lists and len(lists) == len(values):
-            forms = {(x.element_dtype, x.declared, x.length) for x in lists}
-            shapes = {x.stack.dims for x in lists if x.stack}
-            if len(forms) == 1 and len(shapes) <= 1:
-                stacks = [builder.buffer(lists[0].element_dtype, shape, True) for shape in shapes]
-                return lists[0].holding(stacks[0] if stacks else None)
+            forms = [(x.element_dtype, x.declared, x.length) for x in lists]
+            shapes = [x.stack.dims for x in lists if x.stack]
+            if all(x == alike[0] for alike in (forms, shapes) for x in alike):
+                stack = builder.buffer(lists[0].element_dtype, shapes[0], True) if shapes else None
+                return lists[0].holding(stack)
         is_uniform = all(x.is_native and x.shape == first.shape for x in values)
         is_handed_on = first.size >= _LARGE and any(x in ready for x in values)
         if (

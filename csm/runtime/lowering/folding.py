@@ -7,6 +7,7 @@ from csm.errors import Code, Error, from_exception
 from csm.ops.context import Context
 from csm.runtime.ir.parameters import HALVES, Parameter, Widened
 from csm.runtime.ir.program import Operation
+from csm.runtime.ir.taping import computed
 from csm.runtime.ir.values import Value, constant, is_known, size_of
 from csm.runtime.lowering.builder import PlanBuilder
 from csm.runtime.lowering.rules.table import REFUSALS
@@ -76,7 +77,7 @@ def fold(
 def _evaluate(builder: PlanBuilder, operation: Operation, inputs: list[Value]) -> list[Value]:
     arrays = [x.value for x in inputs if x.value is not None]
     try:
-        results = operation.fast_kernel(builder.settings.folding, arrays)
+        results = computed(operation.fast_kernel, builder.settings.folding, arrays)
     except REFUSALS:
         return []
     # Native kernels go by the declared dtypes, which a kernel need not have heeded.

@@ -1,6 +1,6 @@
 """Go through a program for one set of input shapes, and lower each operation that can be."""
 
-from collections.abc import Hashable, Set
+from collections.abc import Set
 from typing import Any
 
 from csm.errors import Code, Error, invalid
@@ -19,7 +19,7 @@ _MOST_REPLANS = 1000
 class Specializer:
     def __init__(self, builder: PlanBuilder) -> None:
         self._builder = builder
-        self._templates: dict[Hashable, Any] = {}
+        self._templates: list[Any] = []
         self._planned = self._allowance = 0
 
     def inline(

@@ -1,6 +1,5 @@
 """Plan a repeated stretch once, on stand-ins for its inputs, and copy that for each repeat."""
 
-from collections.abc import Hashable
 from typing import Any
 
 from csm.runtime.ir.instructions import Instruction, Repeat, Return, Segment
@@ -21,13 +20,16 @@ def lower_repeat(
     inline: Inline,
     call: Operation,
     inputs: list[Value],
-    templates: dict[Hashable, "_Template"],
+    templates: list["_Template"],
 ) -> list[Value]:
     """`templates` are those that the plan has so far."""
-    (body,), key = call.bodies, (*call.bodies, *[x.constant_key or _layout(x) for x in inputs])
+    (body,), key = (
+        call.bodies,
+        (*call.bodies, *[x.constant_key or (x.layout, x.is_invariant) for x in inputs]),
+    )
     if all(x.constant_key or (x.is_native and not _is_vast(x)) for x in inputs):
-        if (template := templates.get(key)) is None:
-            template = templates[key] = _Template(builder, inline, body, [*map(_stand_in, inputs)])
+        if (template := next((x for x in templates if x.key == key), None)) is None:
+            templates.append(template := _Template(builder, inline, body, inputs, key))
         if template.is_reusable:
             return template.copy(builder, inputs, call.attrs)
     first = len(builder.instructions)
@@ -41,18 +43,15 @@ def _is_vast(x: Value) -> bool:
     return x.size >= _VAST and not x.is_invariant
 
 
-def _layout(x: Value) -> Hashable:
-    return x.shape, x.is_view and x.strides, x.offset, x.is_invariant
-
-
 def _stand_in(x: Value) -> Value:
     return x if x.constant_key else x.moved_to(Parameter() if x.is_invariant else Buffer(0))
 
 
 class _Template:
     def __init__(
-        self, builder: PlanBuilder, inline: Inline, body: Program, inputs: list[Value]
+        self, builder: PlanBuilder, inline: Inline, body: Program, given: list[Value], key: object
     ) -> None:
+        self.key, inputs = key, [*map(_stand_in, given)]
         instructions: list[Instruction] = []
         with builder.emitting_to(instructions):
             self._inputs, self._results = inputs, inline(body, inputs, set())

@@ -31,18 +31,18 @@ class _Group:
     def admit(self, member: Map | Reduce, readers: list[Instruction]) -> bool:
         output = member.outputs[0]
         views = [x for reader in readers for x in reader.inputs if x.storage is output.storage]
-        demands = {self.geometry, _rows_of(member)}
+        demands = [self.geometry, _rows_of(member)]
         for view in views:
             if not is_all_of(view, output):
                 spread = _spread_of(view, output)
                 if spread is None:
                     return False
-                demands.add(spread)
-        demands.discard(None)
-        if len(demands) > 1 or len(self.members) == MAX_FUNCTIONS:
+                demands.append(spread)
+        geometry = next(filter(None, demands), None)
+        if any(x and x != geometry for x in demands) or len(self.members) == MAX_FUNCTIONS:
             return False
         self.members.append(member)
-        self.geometry = demands.pop() if demands else None
+        self.geometry = geometry
         return True
 
 
@@ -101,7 +101,7 @@ class _Writer:
         self._stages: list[Load | Apply] = []
         self._operands: list[Value] = []
         self._computed: dict[Storage, tuple[int, int]] = {}
-        self._fetched: dict[object, int] = {}
+        self._fetched: dict[Storage, list[tuple[Value, int]]] = {}
 
     def chain(self) -> Chain:
         for member in reversed(self._members):
@@ -123,15 +123,20 @@ class _Writer:
         computed, size = self._computed.get(value.storage, (None, 0))
         if computed is not None and size == value.size:
             return computed
-        key = value.storage, value.offset, value.walk
-        if key not in self._fetched and computed is not None:
-            spread = Apply(map_name("spread", value.dtype), (computed,), value.itemsize, True)
-            self._fetched[key] = self._add(spread)
-        elif key not in self._fetched:
+        fetched = self._fetched.setdefault(value.storage, [])
+        for earlier, stage in fetched:
+            if (earlier.offset, earlier.walk) == (value.offset, value.walk):
+                return stage
+        if computed is not None:
+            stage = self._add(
+                Apply(map_name("spread", value.dtype), (computed,), value.itemsize, True)
+            )
+        else:
             self._operands.append(value)
-            load = Load(len(self._operands), *value.walk, value.itemsize, value.size == self._rows)
-            self._fetched[key] = self._add(load)
-        return self._fetched[key]
+            per_row = value.size == self._rows
+            stage = self._add(Load(len(self._operands), *value.walk, value.itemsize, per_row))
+        fetched.append((value, stage))
+        return stage
 
     def _add(self, stage: Load | Apply) -> int:
         self._stages.append(stage)

@@ -15,10 +15,10 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
     """The maps that made a mask stay, for `dead_code` to drop."""
     builder, masks = Builder(), dict[Storage, tuple[Map, int]]()
     for each in instructions:
-        if isinstance(each, Map) and each.outputs[0].size >= _LARGE and not each.is_barrier:
+        if isinstance(each, Map) and not each.is_barrier:
             if cost := _cost_as_mask(each, masks):
                 masks[each.outputs[0].storage] = each, cost
-            else:
+            elif any(x.storage in masks for x in each.inputs) and each.outputs[0].size >= _LARGE:
                 each = replace(each, inputs=[_remade(x, masks, builder) for x in each.inputs])
         builder.instructions.append(each)
     return builder.instructions
@@ -30,9 +30,9 @@ def _cost_as_mask(each: Map, masks: dict[Storage, tuple[Map, int]]) -> int:
     for x in each.inputs:
         if x.storage in masks:
             cost += masks[x.storage][1]
-        elif _is_rewritten(x) or x.distinct_size * _LEAST_SAVING > output.size:
+        elif not x.is_view or _is_rewritten(x) or x.distinct_size * _LEAST_SAVING > output.size:
             return 0
-    return cost if cost <= _MOST_MAPS and not _is_rewritten(output) else 0
+    return cost if cost <= _MOST_MAPS and output.size >= _LARGE and not _is_rewritten(output) else 0
 
 
 def _is_rewritten(x: Value) -> bool:

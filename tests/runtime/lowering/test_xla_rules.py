@@ -200,7 +200,7 @@ def test_a_scan_updates_its_state_in_place():
     (plan,) = plans(model.executable, state)
     copies = [line for line in plan if "float32[2, 300, 8] = Chain" in line]
     assert len(copies) == 1  # of the first state, before the loop
-    assert model.kernels(*state).count("PutRow") == 4 * 2 * 2
+    assert model.kernels(*state).count("PutRows") == 4 * 2
 
 
 @pytest.mark.parametrize("most", [1 << 7, 1 << 22, 1 << 31])

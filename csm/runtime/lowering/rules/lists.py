@@ -5,7 +5,7 @@ import numpy as np
 from csm.dtypes import Shape, shapes_agree
 from csm.native.kernels.stages import MAX_RANK
 from csm.runtime.ir.builder import TOO_MANY_AXES, NotNative, require
-from csm.runtime.ir.instructions import PutRow
+from csm.runtime.ir.instructions import PutRows
 from csm.runtime.ir.values import ListValue, Value, constant
 from csm.runtime.lowering.rules.table import Call, lowers, require_native
 
@@ -56,7 +56,7 @@ def _set_item(call: Call) -> Value:
     # Without a stack, the loop that owns the list will see this one, and start again with it.
     stack = items.stack or builder.buffer(item.dtype, (items.length, *item.dims), pinned=True)
     require(shapes_agree(items.declared, item.shape) and stack.dims[1:] == item.dims, _OTHER_SHAPE)
-    return items.holding(builder.add(PutRow(builder.label, [builder.dense(item), index], [stack])))
+    return items.holding(builder.add(PutRows(builder.label, [builder.dense(item), index], [stack])))
 
 
 def _list(call: Call) -> ListValue:

@@ -5,6 +5,7 @@ import numpy as np
 from csm.dtypes import DType
 from csm.ops.facts import normalize_axis
 from csm.runtime.ir.builder import require
+from csm.runtime.ir.taping import computed
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.builder import PlanBuilder
 from csm.runtime.lowering.rules.table import Call, lowers
@@ -43,5 +44,5 @@ def _places(
 ) -> Value:
     """`count` numbers along an axis that has `trailing` others after it."""
     require(count <= _LONGEST, "it is very long")
-    numbers = np.arange(first, first + count, dtype=dtype.numpy)
+    numbers = computed(np.arange, first, first + count, 1, dtype.numpy)
     return builder.constant(numbers.reshape(-1, *[1] * trailing))

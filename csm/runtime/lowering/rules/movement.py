@@ -6,9 +6,13 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.native.kernels.stages import MAX_RANK
+from csm.ops.context import Context
 from csm.ops.facts import normalize_axis
-from csm.runtime.ir.builder import TOO_MANY_AXES, Builder, require
+from csm.ops.registry import BoundKernel
+from csm.runtime.ir.builder import TOO_MANY_AXES, Builder, frozen, require
 from csm.runtime.ir.instructions import BatchToSpace, SpaceToBatch
+from csm.runtime.ir.parameters import Ints
+from csm.runtime.ir.taping import computed
 from csm.runtime.ir.values import Value, constant, is_known
 from csm.runtime.lowering.rules.table import Call, lowers
 
@@ -24,8 +28,7 @@ def _measure(call: Call) -> list[Value]:
         sizes = [len(x.dims)] if call.name == "Rank" else x.dims
         sizes = [math.prod(sizes)] if call.name == "Size" else sizes
         require(max(sizes, default=0) < 1 << 31, "a size may not fit its dtype")
-        array = np.array(sizes if call.name.startswith("Shape") else sizes[0], dtype.numpy)
-        array.flags.writeable = False
+        array = computed(frozen, sizes if call.name.startswith("Shape") else sizes[0], dtype)
         measures.append(constant(array, dtype))
     return measures
 
@@ -55,16 +58,25 @@ def _select(call: Call) -> list[Value]:
     """These kernels return views, so running one on a stand-in shows the strides it would take."""
     position = 1 if call.name == "Split" else 0
     x = call.inputs[position]
-    # With one-byte elements, strides and offsets in bytes are counts of elements.
-    stand_in = np.lib.stride_tricks.as_strided(_ONE_BYTE, x.dims, x.strides, writeable=False)
-    arrays = [stand_in if n == position else call.constant(n) for n in range(len(call.inputs))]
-    views = call.operation.kernel(call.builder.settings.folding, arrays)
+    arrays = [call.constant(n) for n in range(len(call.inputs)) if n != position]
+    kernel, context = call.operation.kernel, call.builder.settings.folding
     return [
-        x.view(view.shape, view.strides, _address(view) - _address(stand_in))
-        if view.size
-        else constant(np.empty(view.shape, x.dtype.numpy), x.dtype)
-        for view in views
+        constant(computed(np.empty, shape, x.dtype.numpy), x.dtype)
+        if 0 in shape
+        else x.view(shape, strides, offset)
+        for shape, strides, offset in computed(
+            _selected, kernel, context, arrays, position, x.dims, x.strides
+        )
     ]
+
+
+def _selected(
+    kernel: BoundKernel, context: Context, others: list[Array], position: int, *layout: Ints
+) -> list[tuple[Ints, Ints, int]]:
+    # With one-byte elements, strides and offsets in bytes are counts of elements.
+    stand_in = np.lib.stride_tricks.as_strided(_ONE_BYTE, layout[0], layout[1], writeable=False)
+    views = kernel(context, [*others[:position], stand_in, *others[position:]])
+    return [(view.shape, view.strides, _address(view) - _address(stand_in)) for view in views]
 
 
 def _address(array: Array) -> int:

@@ -1,26 +1,26 @@
 """XLA's gathers, dynamic slices and padding. A start is moved so that its window lies inside."""
 
 import math
+import operator
 from collections.abc import Sequence
 
 import numpy as np
 
-from csm.dtypes import DType
+from csm.dtypes import Array, DType
 from csm.native.kernels.stages import MAX_RANK
 from csm.ops.xla.dimensions import SliceDimensions, dimensions_of, inverse, other_axes
 from csm.ops.xla.geometry import Padding
 from csm.ops.xla.indexing import paddings_of
 from csm.runtime.ir.builder import TOO_MANY_AXES, require
-from csm.runtime.ir.instructions import PutRow
+from csm.runtime.ir.instructions import PutRows
 from csm.runtime.ir.parameters import Ints
+from csm.runtime.ir.taping import computed
 from csm.runtime.ir.values import Buffer, Value, size_of
 from csm.runtime.lowering.builder import PlanBuilder
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
 
 # A window is gathered row by row, and the plan holds each row's offset.
 _MOST_ROWS = 1 << 16
-# Each row of an update is a step of its own.
-_MOST_UPDATED_ROWS = 256
 # A view is copied before a part of it is taken only if that costs little more than the part.
 _SMALL, _MOST_WASTE = 4096, 8
 
@@ -40,7 +40,7 @@ def _gather(call: Call) -> Value:
     }
     for ours, theirs in zip(numbers.operand_batch, numbers.indices_batch, strict=True):
         trailing = len(batch) - 1 - theirs + (theirs > vector)
-        counts = np.arange(x.dims[ours], dtype=indices.dtype.numpy)
+        counts = computed(np.arange, 0, x.dims[ours], 1, indices.dtype.numpy)
         starts[ours] = builder.constant(counts.reshape(-1, *[1] * trailing))
     slices = _windows(builder, x, starts, window, batch)
     places = [*other_axes(len(call.shape), numbers.window, "its result"), *numbers.window]
@@ -71,21 +71,18 @@ def _update_slice(call: Call) -> Value:
         return output
     first, end = _cut_axes(x.dims, update.dims)
     count = size_of(update.dims[:end])
-    require(count <= _MOST_UPDATED_ROWS, f"its update has more than {_MOST_UPDATED_ROWS} rows")
     # Axes before the first that is cut are taken whole, so they count as cut at no offset.
     indices = _row_indices(builder, x.dims[:end], _each(starts, first, end), update.dims[:end], ())
     rows = builder.reshape(builder.dense(update), (count, update.size // count))
     table = builder.reshape(output, (size_of(x.dims[:end]), rows.dims[1]))
     indices = builder.reshape(builder.dense(indices), (count,))
-    for row in range(count):
-        inputs = [rows.narrowed(0, row, 1), indices.narrowed(0, row, 1)]
-        builder.add(PutRow(builder.label, inputs, [table]))
+    builder.add(PutRows(builder.label, [rows, indices], [table]))
     return output
 
 
 def _require_box(x: Value, starts: Value, window: Ints) -> None:
     is_sound = starts.dims == (len(window),) == (len(x.dims),) and all(
-        map(int.__le__, window, x.dims)
+        map(operator.le, window, x.dims)
     )
     require(is_sound, "it refuses its inputs")
     require(len(window) <= MAX_RANK, TOO_MANY_AXES)
@@ -146,8 +143,12 @@ def _row_indices(
     corner = builder.reshape(corner, (*batch, *[1] * len(window)))
     if math.prod(window) == 1:
         return corner
+    return builder.map("add", corner, builder.constant(computed(_offsets, window, dims, dtype)))
+
+
+def _offsets(window: Ints, dims: Ints, dtype: DType) -> Array:
     offsets = np.ravel_multi_index(tuple(np.indices(window, sparse=True)), dims)
-    return builder.map("add", corner, builder.constant(np.asarray(offsets, dtype.numpy)))
+    return np.asarray(offsets, dtype.numpy)
 
 
 @lowers("XlaPad")
@@ -173,5 +174,5 @@ def pad(builder: PlanBuilder, x: Value, filling: Value, paddings: Sequence[Paddi
     output = builder.write(builder.buffer(x.dtype, shape, pinned=True), filling)
     axes = zip(output.strides, paddings, x.dims, strict=True)
     steps = [step * (padding.interior + 1) * (size > 1) for step, padding, size in axes]
-    builder.write(output.view(x.dims, steps, sum(map(int.__mul__, before, output.strides))), x)
+    builder.write(output.view(x.dims, steps, sum(map(operator.mul, before, output.strides))), x)
     return output

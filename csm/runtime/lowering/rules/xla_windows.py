@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 
@@ -94,7 +95,7 @@ def _multiply_patches(
     paddings = [_IDLE.padding, *[window.padding for window in windows], _IDLE.padding]
     image = builder.dense(pad(builder, image, builder.scalar(0, image.dtype), paddings))
     first, *steps, last = image.strides
-    between, within = [map(int.__mul__, steps, x) for x in (geometry.strides, geometry.dilations)]
+    between, within = [map(operator.mul, steps, x) for x in (geometry.strides, geometry.dilations)]
     shape = (image.dims[0], *output, *geometry.sizes, channels)
     patches, depth = (
         image.view(shape, (first, *between, *within, last)),

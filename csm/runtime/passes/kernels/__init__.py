@@ -27,8 +27,8 @@ def _choose(each: ir.Instruction, target: Target) -> list[ir.Instruction]:
             return [elements.reduce(each, target)]
         case ir.Gather() | ir.GatherReduce():
             return [elements.gather(each, target)]
-        case ir.PutRow():
-            return [elements.put_row(each)]
+        case ir.PutRows():
+            return [elements.put_rows(each)]
         case ir.Attention():
             from csm.runtime.passes.kernels import attention
 

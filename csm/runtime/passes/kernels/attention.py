@@ -2,6 +2,7 @@
 
 from csm.native.kernels.attention import Attention
 from csm.runtime.ir import instructions as ir
+from csm.runtime.ir.taping import made
 from csm.runtime.passes.kernels import elements, products
 from csm.runtime.passes.target import Target
 
@@ -12,7 +13,8 @@ def choose(source: ir.Attention, target: Target) -> ir.Launch:
     weighing = elements.chain(chain, target)
     is_batch = output.dims[-2] == last.inputs[0].dims[-2]
     matrices = output.view(output.dims[:-2], output.strides[:-2]) if is_batch else None
-    kernel = Attention(
+    kernel = made(
+        Attention,
         scoring=scoring.kernel,
         weighing=weighing.kernel,
         mixing=mixing.kernel,

@@ -4,10 +4,11 @@ import math
 
 from csm.native.core.kernel import Kernel
 from csm.native.kernels.chain import Chain
-from csm.native.kernels.moving import GatherRows, PutRow, Transpose
+from csm.native.kernels.moving import GatherRows, PutRows, Transpose
 from csm.native.kernels.reducing import GatheredReduction, Reduction
 from csm.native.kernels.stages import Load
 from csm.runtime.ir import instructions as ir
+from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Buffer, Value
 from csm.runtime.passes.target import Target
 
@@ -17,10 +18,17 @@ def chain(source: ir.Chain, target: Target) -> ir.Launch:
     is_copy = len(source.stages) == 1 and output.itemsize == 4 and output.is_dense
     if is_copy and strides[-1] not in (0, 1) and 1 in strides:
         axis = strides.index(1)
-        return _launch(source, Transpose(shape=shape, strides=strides, axis=axis, threads=threads))
+        return _launch(
+            source, made(Transpose, shape=shape, strides=strides, axis=axis, threads=threads)
+        )
     store = Load(0, *output.walk, output.itemsize, output.size == source.rows)
-    kernel = Chain(
-        stages=source.stages, output=store, rows=source.rows, length=source.length, threads=threads
+    kernel = made(
+        Chain,
+        stages=source.stages,
+        output=store,
+        rows=source.rows,
+        length=source.length,
+        threads=threads,
     )
     return ir.Launch(source.label, source.inputs, [output], kernel, source, _donors(source))
 
@@ -44,7 +52,8 @@ def _fills(x: Value, output: Value) -> bool:
 
 def reduce(source: ir.Reduce, target: Target) -> ir.Launch:
     outer, length, inner = source.inputs[0].dims
-    kernel = Reduction(
+    kernel = made(
+        Reduction,
         function=source.function,
         outer=outer,
         length=length,
@@ -57,7 +66,8 @@ def reduce(source: ir.Reduce, target: Target) -> ir.Launch:
 
 def gather(source: ir.Gather | ir.GatherReduce, target: Target) -> ir.Launch:
     (table, indices), axis = source.inputs, getattr(source, "axis", 0)
-    rows = GatherRows(
+    rows = made(
+        GatherRows,
         count=indices.size,
         limit=table.dims[axis],
         row_bytes=math.prod(table.dims[axis + 1 :]) * table.itemsize,
@@ -67,18 +77,26 @@ def gather(source: ir.Gather | ir.GatherReduce, target: Target) -> ir.Launch:
     )
     if isinstance(source, ir.Gather):
         return _launch(source, rows)
-    kernel = GatheredReduction(
-        gather=rows, function=source.function, length=source.length, threads=target.threads
+    kernel = made(
+        GatheredReduction,
+        gather=rows,
+        function=source.function,
+        length=source.length,
+        threads=target.threads,
     )
     return _launch(source, kernel)
 
 
-def put_row(source: ir.PutRow) -> ir.Launch:
-    (row, index), limit = source.inputs, source.outputs[0].dims[0]
-    row_bytes = row.size * row.itemsize
-    return _launch(
-        source, PutRow(count=1, limit=limit, row_bytes=row_bytes, index_size=index.itemsize)
+def put_rows(source: ir.PutRows) -> ir.Launch:
+    (rows, indices), limit = source.inputs, source.outputs[0].dims[0]
+    kernel = made(
+        PutRows,
+        count=indices.size,
+        limit=limit,
+        row_bytes=rows.size // indices.size * rows.itemsize,
+        index_size=indices.itemsize,
     )
+    return _launch(source, kernel)
 
 
 def _launch(source: ir.Instruction, kernel: Kernel) -> ir.Launch:

@@ -18,6 +18,7 @@ from csm.ops.context import Context
 from csm.runtime.ir import instructions as ir
 from csm.runtime.ir.builder import Builder
 from csm.runtime.ir.parameters import Parameter, View
+from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
 from csm.runtime.passes.kernels.products import as_stored
@@ -84,7 +85,8 @@ def choose(source: ir.Accumulation, target: Target) -> list[ir.Launch]:
 
 def _matmul(source: ir.Accumulation, target: Target) -> ir.Launch:
     (left, right), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
-    floats = Product(
+    floats = made(
+        Product,
         rows=left.dims[0],
         depth=left.dims[1],
         columns=right.dims[1],
@@ -95,7 +97,7 @@ def _matmul(source: ir.Accumulation, target: Target) -> ir.Launch:
         threads=1,
     )
     layout, panels = _panels(source, right, taps=1)
-    kernel = IntegerProduct(floats, layout, epilogue, target.threads)
+    kernel = made(IntegerProduct, floats, layout, epilogue, target.threads)
     return ir.Launch(source.label, [left, panels, *extras, right], source.outputs, kernel, source)
 
 
@@ -110,11 +112,11 @@ def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
     layout, panels = _panels(source, matrix, math.prod(sizes))
     rows = builder.buffer(DType.uint32, (*image.dims[:-1], layout.row_words))
     floats, windows = [
-        Convolution(x.dims, source.window, count, epilogue, threads=1, groups=1, packed=False)
+        made(Convolution, x.dims, source.window, count, epilogue, threads=1, groups=1, packed=False)
         for x in (image, rows)
     ]
-    narrowing = Narrowing(layout, image.size // channels, target.threads)
-    kernel = IntegerConvolution(floats, windows, layout, epilogue, target.threads)
+    narrowing = made(Narrowing, layout, image.size // channels, target.threads)
+    kernel = made(IntegerConvolution, floats, windows, layout, epilogue, target.threads)
     plain = Value(filters.dtype, None, filters.as_parameter()) if not filters.is_dense else filters
     return [
         ir.Launch(

@@ -13,6 +13,7 @@ from csm.native.kernels.product import Product
 from csm.ops.context import Context
 from csm.runtime.ir.instructions import Accumulation, Launch
 from csm.runtime.ir.parameters import Derived, Parameter, View, Weight, Widened
+from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
 from csm.runtime.passes.target import Target
@@ -23,7 +24,8 @@ def matmul(source: Accumulation, target: Target) -> Launch:
     *batch, rows, depth = left.dims
     packs = not batch and is_packed(right, target)
     epilogue, extras = epilogue_of(source)
-    kernel = Product(
+    kernel = made(
+        Product,
         rows=rows,
         depth=depth,
         columns=right.dims[-1],

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from csm.dtypes import Array, DType
+from csm.native.core.kernel import Kernel
 from csm.native.kernels.bands import Bands
 from csm.native.kernels.convolution import Convolution
 from csm.native.kernels.sliding import Sliding
 from csm.native.kernels.winograd import Winograd, transform_filter
 from csm.ops.context import Context
 from csm.runtime.ir import instructions as ir
-from csm.runtime.ir.parameters import Parameter, contiguous
+from csm.runtime.ir.parameters import Ints, Parameter, contiguous
+from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
 from csm.runtime.passes.kernels.products import as_stored, is_packed, packed
@@ -58,13 +60,13 @@ def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
     if suits_winograd(source, target):
         transformed = Value(filters.dtype, None, filters.as_parameter().derive(WinogradFilter()))
         inputs = [image, transformed, *extras, _dense(filters)]
-        return ir.Launch(source.label, inputs, source.outputs, Winograd(*shared), source)
+        return ir.Launch(source.label, inputs, source.outputs, made(Winograd, *shared), source)
     filters = as_stored(filters)
     by_group = filters.reshaped((filters.size // count, groups, count // groups))
     assert by_group
     packs = is_packed(filters, target)
     inputs = [image, packed(by_group.transposed((1, 0, 2))) if packs else _dense(filters), *extras]
-    kernel = Convolution(*shared, groups=groups, packed=packs, dtype=filters.dtype.name)
+    kernel = made(Convolution, *shared, groups=groups, packed=packs, dtype=filters.dtype.name)
     return ir.Launch(source.label, inputs, source.outputs, kernel, source)
 
 
@@ -77,20 +79,26 @@ def _sliding(source: ir.Windowed, target: Target) -> ir.Launch:
     shared = image.dims, source.window, epilogue, target.threads
     dtype = image.dtype.name
     if isinstance(source, ir.Pooling):
-        kernel, weights = Sliding(source.function, *shared, source.pads_with_zeros, dtype), image
+        kernel, weights = (
+            made(Sliding, source.function, *shared, source.pads_with_zeros, dtype),
+            image,
+        )
     else:
-        kernel, weights = Sliding("weighted", *shared, dtype=dtype), source.inputs[1]
+        kernel, weights = made(Sliding, "weighted", *shared, dtype=dtype), source.inputs[1]
     return ir.Launch(source.label, [image, weights, *extras], source.outputs, kernel, source)
 
 
 def in_bands(bands: ir.Bands, layers: list[ir.Launch], target: Target) -> ir.Launch:
-    (batch, height, width, _), threads = bands.outputs[0].dims, target.threads
-    share = batch * height // (-(-_PIXELS_PER_TASK // width) * threads)
-    tasks = threads * min(max(share, 1), 32) if threads > 1 else 1
-    needed = int(sum(layer.kernel.flops for layer in layers) / _MOST_FLOPS_PER_TASK)
-    shaped = [(layer.kernel, layer.outputs[0].dims) for layer in layers]
-    kernel = Bands(layers=shaped, tasks=max(tasks, min(needed, batch * height)))
+    kernel = made(_bands, [(x.kernel, x.outputs[0].dims) for x in layers], target.threads)
     inner = {layer.outputs[0].storage for layer in layers}
     fives = [x for layer in layers for x in (layer.inputs * 2)[:5]]
     inputs = [bands.inputs[0] if x.storage in inner else x for x in fives]
     return ir.Launch(bands.label, inputs, bands.outputs, kernel, bands)
+
+
+def _bands(layers: list[tuple[Kernel, Ints]], threads: int) -> Bands:
+    batch, height, width, _ = layers[-1][1]
+    share = batch * height // (-(-_PIXELS_PER_TASK // width) * threads)
+    tasks = threads * min(max(share, 1), 32) if threads > 1 else 1
+    needed = int(sum(kernel.flops for kernel, _ in layers) / _MOST_FLOPS_PER_TASK)
+    return Bands(layers=layers, tasks=max(tasks, min(needed, batch * height)))
