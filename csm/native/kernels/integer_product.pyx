@@ -19,6 +19,8 @@ cdef const Microkernels* micro = microkernels()
 cdef enum:
     # The scratch starts with whether it already holds the integers of the task's rows.
     TAG_BYTES = 64
+    # In bytes: about what memory delivers in the time that one request takes.
+    LONE_ROW_LEAD = 2048
 
 
 cdef class IntegerProduct(Product):
@@ -75,8 +77,8 @@ cdef class IntegerProduct(Product):
         cdef Py_ssize_t size = round_up(job.width, micro.lanes) * self.layout.column_bytes
         job.panel, job.taps, job.table_offset, job.epilogue = <float*>panel, self.taps, 0, epilogue
         job.upcoming, job.upcoming_size = <float*>(panel + size), size // <Py_ssize_t>sizeof(float)
-        if job.rows == 1:  # it reads on in a straight line, which the CPU foresees
-            job.upcoming_size = 0
+        if job.rows == 1:  # it reads on in a straight line
+            job.upcoming = <float*>(panel + LONE_ROW_LEAD)
         micro.integers.multiply(job, &self.layout.blocks)
 
     cdef void _multiply_block(

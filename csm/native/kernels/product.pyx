@@ -34,6 +34,8 @@ cdef enum:
     MAX_BLOCK_ROWS = 384
     # This many rows of a panel stay in the cache while a block passes over them.
     CHUNK = 1024
+    # A row's product with more weights than this reads them from memory, which is faster forwards.
+    CACHED_FLOPS = 2 * 256 * 1024
     # For more rows than these, it pays to turn the right operand's columns into a panel.
     FEW_ROWS = 4
     # So many columns of a block are still in the cache when the activation comes to them.
@@ -173,7 +175,7 @@ cdef class Product(ByLines):
         cdef float* spare_panel = <float*>(scratch + self.panel_offset)
         cdef Epilogue epilogue
         cdef Py_ssize_t column = columns.first, step = micro.panel_width, activated = column
-        if self.rows == 1 and self.activation == NULL and take_turn():
+        if self.rows == 1 and self.flops < CACHED_FLOPS and not self.activation and take_turn():
             # A recurrent layer's last panels are still in the first-level cache at its next step.
             column, step = column + round_up(columns.end - column, step) - step, -step
         while columns.first <= column < columns.end:
