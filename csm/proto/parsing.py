@@ -6,8 +6,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from csm.errors import data_loss, invalid
+from csm.process.forking import delaying_fork
 from csm.proto.messages import Message
-from csm.proto.pool import POOL
 
 
 def parse_binary(kind: Any, data: bytes, source: object) -> Message:
@@ -29,12 +29,14 @@ def parse_text(
 
     `poll` is called at each line, and may raise.
     """
-    from google.protobuf import text_format
+    with delaying_fork():
+        from google.protobuf import text_format
 
+    pool = kind.DESCRIPTOR.file.pool
     try:
         lines = (line for line in data.decode("utf-8-sig").split("\n") if not poll())
         return text_format.ParseLines(  # type: ignore[attr-defined]
-            lines, kind(), descriptor_pool=POOL, allow_unknown_field=not strict
+            lines, kind(), descriptor_pool=pool, allow_unknown_field=not strict
         )
     except (text_format.ParseError, UnicodeDecodeError, RecursionError) as cause:
         raise data_loss(f"{source} is not a {kind.__name__} in text form: {cause}") from None

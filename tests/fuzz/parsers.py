@@ -17,6 +17,7 @@ from tests.fuzz import graphs, models
 from tests.fuzz.verdicts import LIMITS, clear_errors_only
 from tests.ops.forests import growing
 from tests.ops.forests.running import Loaded
+from tests.ops.parsing import test_protos
 from tests.ops.tokenizers import tables
 from tests.proto.test_views import assert_reads_as_protobuf_does
 from tests.stablehlo import calling
@@ -171,6 +172,18 @@ def tokenizer_tables():
     return Parser(parse, [bytes([n]) + tables.originals()[name] for n, name in enumerate(names)])
 
 
+def described_messages():
+    """The first byte says whether the rest is a message or its descriptors."""
+
+    def parse(data):
+        is_message = sum(data[:1]) % 2
+        record = data[1:] if is_message else test_protos.RECORD
+        descriptors = test_protos.DESCRIPTORS if is_message else data[1:]
+        return test_protos.encode(test_protos.decode([record], descriptors), descriptors)
+
+    return Parser(parse, [b"\0" + test_protos.DESCRIPTORS, b"\1" + test_protos.RECORD])
+
+
 PARSERS = {
     "index": index_tables,
     "framing": framed_strings,
@@ -180,6 +193,7 @@ PARSERS = {
     "stablehlo": stablehlo_modules,
     "forests": forest_files,
     "tokenizers": tokenizer_tables,
+    "messages": described_messages,
     "examples": partial(read_by, "ParseExampleV2", "ParseSequenceExampleV2"),
     "tensors": partial(read_by, "ParseTensor", "DeserializeSparse", "DeserializeManySparse"),
     "csv": partial(read_by, "DecodeCSV", "StringToNumber"),

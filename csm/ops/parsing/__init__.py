@@ -1,1 +1,1 @@
-"""Ops that decode records: tf.Example, CSV and raw bytes."""
+"""Ops that decode records: tf.Example, other messages, CSV and raw bytes."""
