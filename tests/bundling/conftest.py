@@ -15,19 +15,21 @@ def make_bundle(folder, *options):
 
 
 @pytest.fixture(scope="session")
-def plain(tmp_path_factory):
+def plain(tmp_path_factory, models):
     """A bundle without extras, which has been moved since it was made. Leave it as it is."""
     folder = tmp_path_factory.mktemp("plain")
-    make_bundle(folder / "new/parents/bundle")
+    report = make_bundle(folder / "new/parents/bundle", "--model", models / "columns").splitlines()
+    assert report[0].startswith(f"{folder}/new/parents/bundle: csm, ")
+    assert report[1:] == ["signature mean runs", "signature serving_default runs"]
     return (folder / "new/parents/bundle").rename(folder / "moved")
 
 
 @pytest.fixture(scope="session")
 def root(tmp_path_factory, models):
-    """A bare root, with a bundle that was made for a model and with an extra."""
+    """A bare root, with a bundle that has extras: one that its model needs, and two more."""
     if not can_enter():
         pytest.skip("needs unshare and user namespaces")
     folder = tmp_path_factory.mktemp("bare")
-    report = make_bundle(folder / "bundle", "--model", models / "columns", "--extras", "image")
-    assert report.splitlines()[1:] == ["signature mean runs", "signature serving_default runs"]
+    options = ["--model", models / "tokenizers", "--extras", "image,serve"]
+    assert "csm[image,serve,text]" in make_bundle(folder / "bundle", *options)
     return BareRoot(folder / "root", folder / "bundle")

@@ -103,4 +103,5 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         root = BareRoot(Path(scratch), sys.argv[1])
         root.check_digits()
-        root.check_fixture("jax_layer")
+        for name in ("jax_layer", "sentiment", "forest"):
+            root.check_fixture(name)

@@ -4,21 +4,24 @@ import json
 
 import pytest
 
-from tests.bundling.roots import PLACE
+from tests.bundling.roots import FIXTURES, PLACE
 
 
 def test_a_dense_model(root):
     root.check_digits()
 
 
-@pytest.mark.parametrize("name", ["jax_layer", "columns"])
+@pytest.mark.parametrize("name", ["jax_layer", "sentiment", "forest", "columns"])
 def test_each_kind_of_model(root, name):
     root.check_fixture(name)
 
 
-def test_the_bundles_own_model(root):
-    answer = root.csm("run", f"{PLACE}/model", "--signature=mean", "--input=x=[1, 2]", "--json")
-    assert json.loads(answer) == {"mean": 1.5}
+def test_the_bundles_own_model_has_its_extra(root):
+    calls = json.loads((FIXTURES / "answers/tokenizers.json").read_text())
+    call = next(each for each in calls if each["function"] == "pieces")
+    text = f"--input=text={json.dumps(call['inputs']['text'])}"
+    answer = json.loads(root.csm("run", f"{PLACE}/model", "--function=pieces", text, "--json"))
+    assert answer == {key: output["values"] for key, output in call["outputs"].items()}
 
 
 def test_every_module_has_what_it_imports_and_links(root):
@@ -29,10 +32,7 @@ names += [each.name for each in pkgutil.iter_modules([sys.path[1]])]
 names += "cramjam re2 ml_dtypes threadpoolctl google.protobuf.text_format PIL.Image".split()
 names += "simplejpeg imagecodecs._png ssl lzma bz2 asyncio numpy.fft numpy.random".split()
 for name in names:
-    try:
-        name == "csm.__main__" or importlib.import_module(name)
-    except ModuleNotFoundError as error:  # one of an extra that this bundle lacks
-        assert name.startswith("csm.serving") and error.name not in sys.stdlib_module_names, name
+    name == "csm.__main__" or importlib.import_module(name)
 print(len(names))
 """
     assert int(root.run(f"{PLACE}/lib/csm/python", "-W", "ignore", "-c", script)) > 300
