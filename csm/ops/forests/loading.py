@@ -64,6 +64,9 @@ def load_forest(stem: bytes, context: Context, *, for_leaves: bool) -> Forest:
             scores = scoring.boosted(trees, details, len(labels))
         else:
             scores = scoring.averaged(trees, output, len(labels))
+        if len(scores.biases) != len(labels):
+            widths = f"{len(scores.biases)} scores, but the task needs {len(labels)}"
+            raise data_loss(f"the trees give {widths}")
     except Error as error:
         raise error.within(f"the forest in {os.fsdecode(stem)}*") from None
     counts = Counter(feature.kind for feature in features)

@@ -48,8 +48,6 @@ def boosted(trees: Trees, details: Any, width: int) -> Scores:
     if loss in (details.BINOMIAL, details.FOCAL) and (len(biases), width) == (1, 2):
         columns = np.ones_like(tree_numbers)
         return Scores(biases.repeat(2), columns, trees.outputs, link, is_binary=True)
-    if len(biases) != width:
-        raise data_loss(f"the trees give {len(biases)} scores, but the task needs {width}")
     return Scores(biases, tree_numbers % width, trees.outputs, link)
 
 

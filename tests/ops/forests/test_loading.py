@@ -116,6 +116,13 @@ def test_stated_sizes_take_no_memory(rng):
     assert "the most is" in refusal(forest.files()).message
 
 
+def test_an_isolation_forest_cannot_classify(rng):
+    forest = Forest(rng, trees=1, classes=3)
+    forest.header[1], forest.details_name = b"ISOLATION_FOREST", "isolation_forest_header.pb"
+    forest.details, forest.records = {2: 1, 3: b"BLOB_SEQUENCE"}, [message({6: {1: 5}})]
+    assert "1 scores, but the task needs 3" in refusal(forest.files()).message
+
+
 def test_a_vote_must_be_for_a_class(rng):
     forest = Forest(rng, trees=1, classes=3)
     forest.details[3] = True
