@@ -45,8 +45,8 @@ class Ticket:
 
 
 class TooLarge(Error):
-    def __init__(self, limit: int) -> None:
-        problem = f"the request holds more than {limit} bytes (--max_request_bytes)"
+    def __init__(self, limit: int, unit: str = "bytes") -> None:
+        problem = f"the request holds more than {limit} {unit} (--max_request_bytes)"
         super().__init__(Code.RESOURCE_EXHAUSTED, problem)
 
 

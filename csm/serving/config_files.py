@@ -8,7 +8,7 @@ from csm.errors import Error, invalid, listing, unimplemented
 from csm.model_files.locating import reporting_failures
 from csm.proto.messages import Message
 from csm.proto.parsing import parse_text
-from csm.serving.protocol import kind
+from csm.serving.protocol import kind, log
 from csm.serving.settings import Batching, ModelConfig
 from csm.system.resources import usable_cpus
 
@@ -64,12 +64,15 @@ def read_metrics_path(file: Path) -> str | None:
     path: str = prometheus.path or _METRICS_PATH
     if not path.startswith("/"):
         raise invalid(f"{file}: the path must begin with /, which {path!r} does not")
+    if not prometheus.enable:
+        log.warning("%s does not have prometheus_config { enable: true }: no metrics", file)
     return path if prometheus.enable else None
 
 
 def _read(name: str, file: Path) -> Message:
     with reporting_failures():
-        return parse_text(kind(name), file.read_bytes(), file, strict=True)
+        lines = file.read_bytes().splitlines()  # so that a comment ends at a lone CR too
+    return parse_text(kind(name), b"\n".join(lines), file, strict=True)
 
 
 def _model(entry: Message, home: Path) -> ModelConfig:

@@ -40,6 +40,8 @@ def for_client(cause: Exception) -> Error:
     error = from_exception(cause)
     if error.code is Code.INTERNAL:
         log.error("%s", error, exc_info=cause)
+    # Its frames hold the request, and the future that holds it, until the next collection.
+    cause.__traceback__ = cause.__context__ = cause.__cause__ = None
     start = error.message[: _LONGEST_MESSAGE + 1]
     text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in start)
     return Error(error.code, text[:_LONGEST_MESSAGE] + "..." * (len(text) > _LONGEST_MESSAGE))

@@ -3,12 +3,15 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from time import monotonic, thread_time
 from typing import Any, TypeVar
 
 from csm.dtypes import Array
-from csm.errors import Code, Error
+from csm.errors import Code, Error, from_exception
+from csm.process.collector import CollectorPaused
 
 Result = TypeVar("Result")
 Tensors = dict[str, Array]
@@ -28,34 +31,39 @@ _SMALL = 1 << 14
 
 
 class Workers:
+    """Work that is still queued when its deadline passes, or its caller leaves, never runs."""
+
     def __init__(self, threads: int, request_seconds: float) -> None:
-        self._pool = ThreadPoolExecutor(threads, "csm-call")
+        self._callers = ThreadPoolExecutor(threads, "csm-call")
+        # Converting holds the GIL, and many times a request's size, so it has just one thread.
+        self._converter = ThreadPoolExecutor(1, "csm-convert")
         self._seconds = request_seconds or math.inf
 
     def deadline(self) -> float:
         return monotonic() + self._seconds
 
     async def run(self, deadline: float, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Work that is still queued when the deadline passes, or its caller leaves, never runs."""
-        left = None if deadline == math.inf else deadline - monotonic()
-        try:
-            if left is not None and left <= 0:
-                raise asyncio.TimeoutError
-            return await asyncio.wait_for(
-                asyncio.wrap_future(self._pool.submit(work, *arguments)), left
-            )
-        except asyncio.TimeoutError:
-            problem = f"there was no answer within {self._seconds:g} s (--rest_api_timeout_in_ms)"
-            raise Error(Code.DEADLINE_EXCEEDED, problem) from None
+        return await self._wait(self._callers, deadline, partial(work, *arguments))
 
     async def convert(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """For work whose time goes with `size`."""
         if size <= _SMALL:
             return work(*arguments)
-        return await self.run(self.deadline(), work, *arguments)
+        return await self._wait(
+            self._converter, self.deadline(), partial(_tidily, work, *arguments)
+        )
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._callers.shutdown(cancel_futures=True)
+        self._converter.shutdown(cancel_futures=True)
+
+    async def _wait(self, pool: Executor, deadline: float, work: Callable[[], Result]) -> Result:
+        left = None if deadline == math.inf else deadline - monotonic()
+        if left is None or left > 0:
+            with suppress(asyncio.TimeoutError):
+                return await asyncio.wait_for(asyncio.wrap_future(pool.submit(work)), left)
+        problem = f"there was no answer within {self._seconds:g} s (--rest_api_timeout_in_ms)"
+        raise Error(Code.DEADLINE_EXCEEDED, problem)
 
 
 class Caller:
@@ -98,6 +106,16 @@ class Caller:
 
 def elements(tensors: Mapping[str, Array]) -> int:
     return sum([tensor.size for tensor in tensors.values()])
+
+
+def _tidily(work: Callable[..., Result], *arguments: Any) -> Result:
+    """All that it made along the way is gone when it ends, even if it fails."""
+    with CollectorPaused():
+        try:
+            return work(*arguments)
+        except (Error, ValueError, MemoryError) as cause:
+            failure = Error(*from_exception(cause).args)
+    raise failure
 
 
 def _size_of(inputs: Tensors) -> Hashable:

@@ -16,6 +16,20 @@ STRING = DType.string
 ECHOED = "float32 float64 float16 bfloat16 int8 uint8 int32 int64 uint64 bool string complex64"
 
 
+def filled(message, **fields):
+    """The oldest protobuf's constructors take no dict as the value of a map."""
+    for name, value in fields.items():
+        field = getattr(message, name)
+        if not isinstance(value, dict):
+            message.MergeFrom(type(message)(**{name: value}))
+        elif hasattr(field, "keys"):
+            for key, item in value.items():
+                filled(field[key], **item) if isinstance(item, dict) else field[key].CopyFrom(item)
+        else:
+            filled(field, **value).SetInParent()
+    return message
+
+
 def placeholder(name, dtype, shape=None):
     return node(name, "Placeholder", dtype=dtype, shape=shape)
 
@@ -83,7 +97,11 @@ def signature(inputs, outputs, method="predict"):
     def infos(tensors):
         pairs = {k: v if isinstance(v, tuple) else (v, FLOAT) for k, v in tensors.items()}
         return {
-            name: {"name": f"{tensor}:0", "dtype": int(dtype), "tensor_shape": {"unknown_rank": 1}}
+            name: {
+                "name": f"{tensor}:0",
+                "dtype": int(dtype),
+                "tensor_shape": {"unknown_rank": True},
+            }
             for name, (tensor, dtype) in pairs.items()
         }
 
@@ -125,7 +143,7 @@ def write_model(folder, offset=2, op="AddV2", warm_up=None):
         "collection_def": {"saved_model_main_op": {"node_list": {"value": ["reset"]}}},
     }
     (folder / "assets.extra").mkdir(parents=True, exist_ok=True)
-    saved = messages.SavedModel(meta_graphs=[meta_graph])
+    saved = messages.SavedModel(meta_graphs=[filled(messages.MetaGraphDef(), **meta_graph)])
     (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
     if warm_up is not None:
         (folder / "assets.extra" / "tf_serving_warmup_requests").write_bytes(warm_up)
@@ -152,7 +170,7 @@ def write_heavy_model(folder, offset):
     }
     (folder / "variables").mkdir(parents=True)
     checkpoint.write(folder / "variables" / "variables", {"weights": weights})
-    saved = messages.SavedModel(meta_graphs=[meta_graph])
+    saved = messages.SavedModel(meta_graphs=[filled(messages.MetaGraphDef(), **meta_graph)])
     (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
     return folder
 

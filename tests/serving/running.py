@@ -14,6 +14,7 @@ from pathlib import Path
 import grpc
 
 from csm.serving.protocol import kind
+from tests.serving.models import filled
 
 ROOT = Path(__file__).resolve().parents[2]
 RESPONSES = {"Classify": "Classification", "Regress": "Regression"}
@@ -103,7 +104,9 @@ class Server:
 
     def rpc(self, method, timeout=60, **fields):
         service = "ModelService" if method == "GetModelStatus" else "PredictionService"
-        request = kind(f"{'Examples' if method in RESPONSES else method}Request")(**fields)
+        request = filled(
+            kind(f"{'Examples' if method in RESPONSES else method}Request")(), **fields
+        )
         call = self.channel.unary_unary(f"/tensorflow.serving.{service}/{method}")
         data = call(request.SerializeToString(), timeout)
         return kind(f"{RESPONSES.get(method, method)}Response").FromString(data)

@@ -14,7 +14,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from csm.serving.protocol import kind
-from tests.serving.models import records, write_model
+from tests.serving.models import filled, records, write_model
 from tests.serving.running import Server, until
 
 HEAD = b"POST /v1/models/m:predict HTTP/1.1\r\nHost: m\r\nContent-Length: %d\r\n\r\n"
@@ -48,6 +48,8 @@ def test_a_flood_leaves_it_serving(server, rng):
         assert server.rest("/m:predict", bytes(3 << 20))[0] == 413
         assert server.rest("/m:predict", iter([bytes(1 << 20)] * 3))[0] == 413
         assert server.rest("/m:predict", bomb, {"Content-Encoding": "gzip"})[0] == 413
+        assert server.rest("/m:predict", b'{"inputs": [' + b"[]," * 500_000)[0] == 413
+        assert server.rest("/m:predict", b'{"inputs": "' + b"a" * 2_000_000)[0] == 400
         assert first_words(server, HEAD % 10**15).startswith(b"HTTP/1.1 413")
         assert first_words(server, b"\0" + noise).startswith(b"HTTP/1.1 400")
         assert first_words(server, HEAD[:-24] + b"\r\nA: " + b"a" * 10**6)[9:12] in (b"400", b"")
@@ -57,15 +59,11 @@ def test_a_flood_leaves_it_serving(server, rng):
             server.channel.unary_unary(predict)(b"\xff" + noise, 60)
         assert server.predict(1) == 2.5
 
-    def flood():
-        noises = [rng.bytes(200) for _ in range(20)]
-        bodies = [[mutated() for _ in range(10)] for _ in noises]
-        with ThreadPoolExecutor(4) as clients:
-            list(clients.map(misbehave, noises, bodies))
-        return server.megabytes
-
-    first = flood()
-    assert flood() < first + 25
+    start, noises = server.megabytes, [rng.bytes(200) for _ in range(30)]
+    bodies = [[mutated() for _ in range(10)] for _ in noises]
+    with ThreadPoolExecutor(4) as clients:
+        list(clients.map(misbehave, noises, bodies))
+    assert server.megabytes < start + 25
     assert "ERROR" not in server.log
 
 
@@ -88,7 +86,7 @@ def test_time_and_queue_limits(tmp_path):
 
 def test_a_call_that_sends_nothing_is_ended(tmp_path):
     slow = {"model_spec": {"signature_name": "slow"}, "inputs": {"steps": MANY_STEPS}}
-    warm_up = records(kind("PredictionLog")(predict_log={"request": slow}))
+    warm_up = records(filled(kind("PredictionLog")(), predict_log={"request": slow}))
     # That warm-up takes longer than a request may, and must not fail for it.
     with Server(
         write_model(tmp_path / "m", warm_up=warm_up), "--rest_api_timeout_in_ms=1"

@@ -183,7 +183,7 @@ def test_wrong_paths(server, method, path, status, fragment):
         ('{"signature_name": "string", "instances": [[{"b": "a"}]]}', 'must be {"b64"'),
         ('{"signature_name": "string", "instances": ["\\ud800"]}', "surrogate"),
         pytest.param('{"inputs":' + "[" * 65 + "]" * 65 + "}", "more than 64 deep", id="rank"),
-        pytest.param('{"inputs":' + "[" * 500_000 + "]" * 500_000 + "}", "deep", id="depth"),
+        pytest.param('{"inputs":' + "[" * 200_000 + "]" * 200_000 + "}", "deep", id="depth"),
     ],
 )
 def test_wrong_predictions(server, body, fragment):

@@ -10,7 +10,7 @@ from csm.dtypes import DType
 from csm.proto import messages
 from csm.proto.tensors import decode_tensor, encode_tensor
 from csm.serving.protocol import kind
-from tests.serving.models import ECHOED
+from tests.serving.models import ECHOED, filled
 
 ONE = {"dtype": 1, "float_val": [1]}
 METHOD = "tensorflow/serving/"
@@ -22,7 +22,7 @@ def spec(key="", **choice):
 
 def example(x):
     feature = {"x": {"float_list": {"value": [x]}}}
-    return messages.Example(features={"feature": feature}).SerializeToString()
+    return filled(messages.Example(), features={"feature": feature}).SerializeToString()
 
 
 def listed(*values):

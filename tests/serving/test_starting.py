@@ -13,7 +13,7 @@ import csm
 from csm.cli import serve
 from csm.serving.protocol import kind
 from csm.serving.settings import Batching, ModelConfig
-from tests.serving.models import write_model
+from tests.serving.models import filled, write_model
 from tests.serving.running import Server
 
 
@@ -88,7 +88,9 @@ model_config_list: {
 }"""
 
 
-@pytest.mark.parametrize("saved", [MODELS, "\ufeff" + MODELS.replace("\n", " \r\n")])
+@pytest.mark.parametrize(
+    "saved", [MODELS, "\ufeff" + MODELS.replace("\n", " \r\n"), MODELS.replace("\n", "\r")]
+)
 def test_model_config(tmp_path, saved):
     (file := tmp_path / "models.config").write_bytes(saved.encode())
     assert settings(f"--model_config_file={file}").models == (
@@ -157,7 +159,9 @@ def test_optional_features(tmp_path):
         response, _ = server.send("OPTIONS", "/v1/models/m:predict")
         assert (response.status, response.getheader("access-control-allow-origin")) == (200, "*")
         assert server.send("GET", "/monitoring/prometheus/metrics")[0].status == 404
-        request = kind("PredictRequest")(model_spec={"name": "m"}, inputs={"x": {"dtype": 1}})
+        request = filled(
+            kind("PredictRequest")(), model_spec={"name": "m"}, inputs={"x": {"dtype": 1}}
+        )
         with grpc.insecure_channel(f"unix:{tmp_path}/s") as channel:
             call = channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
             response = kind("PredictResponse").FromString(call(request.SerializeToString(), 60))

@@ -10,7 +10,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from csm.serving.protocol import kind
-from tests.serving.models import publish, records, write_heavy_model, write_model
+from tests.serving.models import filled, publish, records, write_heavy_model, write_model
 from tests.serving.running import Server, until
 
 AVAILABLE, ENDED = ("AVAILABLE", "OK"), ("END", "OK")
@@ -77,7 +77,7 @@ def test_it_waits_for_a_version_follows_the_latest_and_rolls_back(served):
 
 
 def warm_up(**fields):
-    return records(kind("PredictionLog")(**fields))
+    return records(filled(kind("PredictionLog")(), **fields))
 
 
 def predicting(key, x):

@@ -47,6 +47,7 @@ _HTTP_STATUS = {
     Code.UNAVAILABLE: 503,
     Code.UNAUTHENTICATED: 401,
 }
+_BYTES_PER_CONTAINER = 8
 _JSON = b"content-type", b"application/json"
 _PROMETHEUS = b"content-type", b"text/plain; version=0.0.4; charset=utf-8"
 _CORS = [
@@ -93,6 +94,7 @@ class Application:
             else:
                 with Ticket(self._admission) as ticket:
                     request = await self._receive(dict(scope["headers"]), receive, ticket)
+                    _check_containers(request, self._settings.max_request_bytes)
                     with self._repository.find(name, choice) as servable:
                         body = await _CALLS[api](servable, request, ticket)
         except Exception as cause:
@@ -158,6 +160,13 @@ def _unzipped(body: bytes, limit: int) -> bytes:
             return file.read(limit + 1)
     except (OSError, EOFError, zlib.error) as cause:
         raise invalid(f"the body is not in gzip: {cause}") from None
+
+
+def _check_containers(body: bytes, limit: int) -> None:
+    """Two bytes of JSON make a list, which takes forty times that in memory."""
+    most = limit // _BYTES_PER_CONTAINER
+    if len(body) > most and body.count(b"[") + body.count(b"{") > most:
+        raise TooLarge(most, "lists and objects")
 
 
 def _statuses(repository: Repository, name: str, choice: int | str | None) -> bytes:

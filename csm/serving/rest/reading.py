@@ -82,7 +82,7 @@ def _read_leniently(body: bytes) -> Any:
     try:
         return json.loads(body)
     except json.JSONDecodeError as cause:
-        problem = cause.msg.replace("Expecting value", "Invalid value")
+        problem = cause.msg.replace("Expecting value", "Invalid value").removesuffix(" at")
         raise invalid(f"JSON Parse error: {problem} at offset {cause.pos}") from None
     except ValueError as cause:
         raise invalid(f"JSON Parse error: {cause}") from None
