@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from csm.runtime.resizing import Resizer
 
 _PLANS_BEFORE_TAPING = 2
+# In operations. A tape takes several times the memory of its plan.
+_LARGEST_TAPED = 20_000
 
 
 class Planner:
@@ -72,6 +74,8 @@ class Planner:
 
     def _resized(self, sizes: tuple[list[Ints], list[Array]]) -> Plan | None:
         """A function that is called with only a few shapes is not worth taping."""
+        if self._program.size > _LARGEST_TAPED:
+            return None
         if len(self._earlier) < _PLANS_BEFORE_TAPING:
             self._earlier.append(sizes)
             return None
