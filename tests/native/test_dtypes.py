@@ -6,7 +6,7 @@ import pytest
 from csm.dtypes import DType
 from tests.native.test_chains import BINARY, EDGES, UNARY
 from tests.native.test_windows import random_window
-from tests.runtime.sketch import Compiled, check, counted, sizes
+from tests.runtime.sketch import Compiled, check, counted, normal, sizes
 
 HALVES = DType.float16, DType.bfloat16
 each_half = pytest.mark.parametrize("dtype", HALVES, ids=str)
@@ -276,3 +276,24 @@ def test_a_product_with_a_narrower_result_first_rounds_its_inputs():
     x, y = np.float32([[[1.001, -1]]]), np.ones((1, 2, 1), np.float32)
     run = Compiled(lambda g, x, y: g.BatchMatMulV3(x, y, Tout=DType.bfloat16), [x, y])
     assert run(x, y)[0].item() == 0
+
+
+@pytest.mark.parametrize("rows", [1, 3, 40])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("scaled", ["columns", "whole", "depth", "nothing"])
+def test_int8_weights_of_a_float_product(rng, rows, is_transposed, scaled):
+    w, x = rng.integers(-128, 128, (300, 77), np.int8), normal(rng, 2, rows, 300)
+    scales = normal(rng, *{"columns": (1, 77), "depth": (300, 1)}.get(scaled, ()))
+    w, scales = [y.T.copy() if is_transposed else y for y in (w, scales)]
+
+    def build(g, x):
+        weights = g.Cast(g.weight(w), DstT=DType.float32)
+        weights = weights if scaled == "nothing" else g.Mul(g.weight(scales), weights)
+        return g.Relu(g.BatchMatMulV2(x, weights, adj_y=is_transposed))
+
+    for given in (x, x[:1]):
+        assert check(build, given, tolerance=1e-4) == ["Product"]
+    run = Compiled(build, [x])
+    run(x)
+    layouts = run.variables["weight0"]._packed.values()
+    assert [layout.dtype for layout in layouts] == [np.int8] * (scaled != "depth")

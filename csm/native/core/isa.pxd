@@ -1,6 +1,6 @@
 cdef extern from "micro/microkernels.h" nogil:
     ctypedef enum Format "csm_format":
-        CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_FLOAT64
+        CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_INT8, CSM_FLOAT64
 
     enum:
         CSM_ADD, CSM_MULTIPLY, CSM_ADD_RESIDUAL
@@ -80,7 +80,7 @@ cdef extern from "micro/microkernels.h" nogil:
         const char* name
         Py_ssize_t lanes, tile_rows, panel_width
         void multiply(const ProductJob*) noexcept nogil
-        void multiply_row_by_halves(const ProductJob*, Format) noexcept nogil
+        void multiply_row_widening(const ProductJob*, Format) noexcept nogil
         void multiply_by_columns(const ProductJob*) noexcept nogil
         void multiply_doubles(const ProductJob*) noexcept nogil
         void slide(const WindowJob*) noexcept nogil

@@ -2,7 +2,7 @@
 """The right-hand matrix of a product, as panels: bands of columns, each stored row by row.
 
 Every panel is as wide as the microkernel's tile, except the last, which is padded with zeros to a
-whole number of vectors. The elements are floats of any width, and keep it.
+whole number of vectors. The elements are of any width, and keep it.
 """
 
 from libc.string cimport memcpy, memset

@@ -16,7 +16,7 @@ cdef class Product(ByLines):
     cdef EpilogueSteps steps
     cdef Map activation  # or NULL
     cdef Format format  # of the right operand
-    cdef Map widen  # NULL unless that holds halves
+    cdef Map widen  # NULL unless that holds halves or int8
     cdef Py_ssize_t span, right_size  # the floats in an element of the output; bytes in the right's
 
     cdef _set_dtype(self, str dtype)

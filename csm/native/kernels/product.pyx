@@ -7,8 +7,8 @@ Otherwise they are float32.
 
 from csm.native.kernels.epilogue_steps cimport epilogue_at, steps_of
 from csm.native.core.isa cimport (
-    CSM_BFLOAT16, CSM_FLOAT16, CSM_FLOAT32, CSM_FLOAT64, Epilogue, Microkernels, ProductJob,
-    find_map, microkernels,
+    CSM_BFLOAT16, CSM_FLOAT16, CSM_FLOAT32, CSM_FLOAT64, CSM_INT8, Epilogue, Microkernels,
+    ProductJob, find_map, microkernels,
 )
 from csm.native.core.kernel cimport count_tasks, divide_up, round_up
 from csm.native.kernels.packing cimport pack_panel
@@ -25,7 +25,8 @@ cdef extern from * nogil:
 
 cdef const Microkernels* micro = microkernels()
 cdef dict FORMATS = {
-    "float32": CSM_FLOAT32, "float16": CSM_FLOAT16, "bfloat16": CSM_BFLOAT16, "float64": CSM_FLOAT64
+    "float32": CSM_FLOAT32, "float16": CSM_FLOAT16, "bfloat16": CSM_BFLOAT16, "int8": CSM_INT8,
+    "float64": CSM_FLOAT64,
 }
 
 cdef enum:
@@ -72,6 +73,8 @@ cdef class Product(ByLines):
         self.format = FORMATS[dtype]
         if self.format == CSM_FLOAT64:
             self.span, self.right_size = 2, 8
+        elif self.format == CSM_INT8:
+            self.widen, self.right_size = find_map("to_float32_int8"), 1
         elif self.format != CSM_FLOAT32:
             self.widen, self.right_size = find_map(f"widen_{dtype}"), 2
 
@@ -223,7 +226,7 @@ cdef class Product(ByLines):
             if self.format == CSM_FLOAT64:
                 micro.multiply_doubles(job)
             elif self.widen and _is_lone_row(job, self.depth):
-                micro.multiply_row_by_halves(job, self.format)
+                micro.multiply_row_widening(job, self.format)
             else:
                 micro.multiply(job)
             if start == self.depth:
@@ -235,7 +238,7 @@ cdef class Product(ByLines):
     ) noexcept nogil:
         """Point the job at its part of the right operand, or at a packed or widened copy."""
         cdef Py_ssize_t padded = (job.width + micro.lanes - 1) & -micro.lanes
-        cdef Py_ssize_t depth = job.taps * job.depth, lane_size = 2 if self.widen else 4
+        cdef Py_ssize_t depth = job.taps * job.depth, lane_size = min(self.right_size, 4)
         cdef const char* panel
         cdef char* copy
         job.panel_stride, job.upcoming, job.upcoming_size = padded, NULL, 0

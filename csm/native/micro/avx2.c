@@ -54,6 +54,7 @@ INLINE vec accumulate_doubles(vec sum, vec x, vec y) {
 }
 
 INLINE ivec zero_extended(hvec x) { return (ivec)_mm256_cvtepu16_epi32((__m128i)x); }
+INLINE ivec sign_extended(const int8_t *bytes) { return (ivec)_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)bytes)); }
 INLINE vec from_float16(hvec x) { return _mm256_cvtph_ps((__m128i)x); }
 INLINE hvec to_float16(vec x) { return (hvec)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 

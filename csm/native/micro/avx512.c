@@ -51,6 +51,7 @@ INLINE vec accumulate_doubles(vec sum, vec x, vec y) {
 }
 
 INLINE ivec zero_extended(hvec x) { return (ivec)_mm512_cvtepu16_epi32((__m256i)x); }
+INLINE ivec sign_extended(const int8_t *bytes) { return (ivec)_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)bytes)); }
 INLINE vec from_float16(hvec x) { return _mm512_cvtph_ps((__m256i)x); }
 INLINE hvec to_float16(vec x) { return (hvec)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 

@@ -1,4 +1,4 @@
-/* Floats of other widths. A half is widened to float32, and a double takes two lanes of a `vec`.
+/* Other formats. A half or an int8 is widened to float32, and a double takes two lanes of a `vec`.
    Each `format` must be a constant where these are inlined. */
 
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
@@ -16,6 +16,8 @@ INLINE hvec to_bfloat16(vec x) {
   return __builtin_convertvector((uvec)round_to_bfloat16(x) >> 16, hvec);
 }
 
+INLINE vec from_int8(const int8_t *bytes) { return __builtin_convertvector(sign_extended(bytes), vec); }
+
 INLINE dvec splat_double(double x) { return x - (dvec){0}; }
 
 INLINE dvec choose_doubles(lvec condition, dvec then, dvec otherwise) {
@@ -31,6 +33,7 @@ INLINE vec load_as(csm_format format, const void *array, ptrdiff_t lane) {
   const hvec *halves = (const hvec *)((const uint16_t *)array + lane);
   if (format == CSM_FLOAT16) return from_float16(*halves);
   if (format == CSM_BFLOAT16) return from_bfloat16(*halves);
+  if (format == CSM_INT8) return from_int8((const int8_t *)array + lane);
   return load((const float *)array + lane);
 }
 

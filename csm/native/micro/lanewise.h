@@ -14,6 +14,12 @@ INLINE vec accumulate_lanes(vec sum, vec x, vec y) { return sum + x * y; }
 INLINE vec accumulate_doubles(vec sum, vec x, vec y) { return (vec)((dvec)sum + (dvec)x * (dvec)y); }
 INLINE ivec zero_extended(hvec x) { return __builtin_convertvector(x, ivec); }
 
+INLINE ivec sign_extended(const int8_t *bytes) {
+  ivec x;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) x[lane] = bytes[lane];
+  return x;
+}
+
 INLINE vec choose(ivec condition, vec then, vec otherwise) {
   return (vec)((condition & (ivec)then) | (~condition & (ivec)otherwise));
 }

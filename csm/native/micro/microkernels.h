@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-typedef enum { CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_FLOAT64 } csm_format;
+typedef enum { CSM_FLOAT32, CSM_FLOAT16, CSM_BFLOAT16, CSM_INT8, CSM_FLOAT64 } csm_format;
 
 typedef enum { CSM_ADD = 1, CSM_MULTIPLY, CSM_ADD_RESIDUAL } csm_epilogue_step;
 
@@ -113,8 +113,8 @@ typedef struct {
   const char *name;
   ptrdiff_t lanes, tile_rows, panel_width;
   void (*multiply)(const csm_product *);
-  /* One row, with no table, by the whole depth of a panel of float16 or bfloat16. */
-  void (*multiply_row_by_halves)(const csm_product *, csm_format);
+  /* One row, with no table, by the whole depth of a panel of halves or int8. */
+  void (*multiply_row_widening)(const csm_product *, csm_format);
   /* Over the whole depth of a panel that lies column by column, `panel_stride` apart. */
   void (*multiply_by_columns)(const csm_product *);
   void (*slide)(const csm_window *);

@@ -102,11 +102,13 @@ INLINE void multiply_vector(const csm_product *job, csm_format format, int unuse
   }
 }
 
-static void multiply_row_by_halves(const csm_product *job, csm_format format) {
+static void multiply_row_widening(const csm_product *job, csm_format format) {
   if (format == CSM_FLOAT16) {
     WITH_SIZES(job->width, 1, multiply_vector, job, CSM_FLOAT16)
-  } else {
+  } else if (format == CSM_BFLOAT16) {
     WITH_SIZES(job->width, 1, multiply_vector, job, CSM_BFLOAT16)
+  } else {
+    WITH_SIZES(job->width, 1, multiply_vector, job, CSM_INT8)
   }
 }
 

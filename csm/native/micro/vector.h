@@ -34,6 +34,7 @@ INLINE vec accumulate_lanes(vec sum, vec x, vec y);
 INLINE vec accumulate_doubles(vec sum, vec x, vec y);
 INLINE vec choose(ivec condition, vec then, vec otherwise);
 INLINE ivec zero_extended(hvec x);
+INLINE ivec sign_extended(const int8_t *bytes);
 INLINE vec from_float16(hvec x);
 INLINE hvec to_float16(vec x); /* to the nearest, and to even */
 

@@ -12,7 +12,7 @@ from csm.native.core import isa
 from csm.native.kernels.stages import MAX_RANK
 from csm.ops.facts import broadcast_shapes, known
 from csm.runtime.ir.instructions import Gather, Instruction, Map, MatMul, Pad, Reduce
-from csm.runtime.ir.parameters import HALVES, Ints
+from csm.runtime.ir.parameters import HALVES, Derived, Ints, Scaled
 from csm.runtime.ir.taping import computed, is_symbolic
 from csm.runtime.ir.values import Buffer, Value, constant, size_of
 
@@ -95,6 +95,8 @@ class Builder:
 
     def matmul(self, left: Value, right: Value, dtype: DType | None = None) -> Value:
         """[..., rows, depth] by [..., depth, columns]. The leading axes broadcast."""
+        if apart := _apart_from_scales(right):
+            return self.map("multiply", self.matmul(left, apart[0], dtype), apart[1])
         (rows, depth), columns = left.dims[-2:], right.dims[-1]
         batch = known(broadcast_shapes(left.dims[:-2], right.dims[:-2]))
         output = self.buffer(dtype or left.dtype, (*batch, rows, columns))
@@ -129,6 +131,21 @@ class Builder:
         if len(output.dims) > MAX_RANK:
             require(all(len(x.walk[0]) <= MAX_RANK for x in (*views, output)), TOO_MANY_AXES)
         return self.add(Map(self.label, views, [output], function, barrier))
+
+
+def _apart_from_scales(matrix: Value) -> tuple[Value, Value] | None:
+    """Weights that are int8 times a scale for each column, as those two."""
+    if not isinstance(scaled := matrix.storage, Derived) or type(scaled.recipe) is not Scaled:
+        return None
+    weights, scales = [Value(matrix.dtype, scaled.recipe.shape, x) for x in scaled.inputs]
+    scales = scales.view(*scaled.recipe)
+    if len(weights.dims) == 2 and matrix.strides[-1] != 1:
+        weights, scales = weights.transposed((1, 0)), scales.transposed((1, 0))
+    is_whole = weights.walk == matrix.walk and not matrix.offset
+    by_columns = scales.reshaped(matrix.dims[-2:]) if is_whole and len(matrix.dims) == 2 else None
+    if not by_columns or by_columns.strides[0]:
+        return None
+    return matrix.moved_to(weights.storage), by_columns.narrowed(0, 0, 1)
 
 
 @lru_cache(maxsize=256)

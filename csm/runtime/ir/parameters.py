@@ -120,12 +120,23 @@ class View(NamedTuple):
 
 
 class Widened(NamedTuple):
-    """The float32 copy of an array of one of the `HALVES`."""
+    """The float32 copy of an array of int8 or one of the `HALVES`."""
 
     dtype: DType
 
     def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
         return inputs[0].peek(context).astype(np.float32)
+
+
+class Scaled(NamedTuple):
+    """`Widened` weights times scales, which have these strides when they are broadcast."""
+
+    shape: Ints
+    strides: Ints
+
+    def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
+        weights, scales = [x.peek(context) for x in inputs]
+        return weights * View(*self, 0).of(scales)  # type: ignore[no-any-return]
 
 
 def for_plan(parameter: Parameter) -> Parameter:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from csm.dtypes import MAX_DIMENSIONS, Array, DType, Shape
 from csm.errors import Code, Error, from_exception
 from csm.ops.context import Context
-from csm.runtime.ir.parameters import HALVES, Parameter, Widened
+from csm.runtime.ir.parameters import HALVES, Derived, Parameter, Scaled, Widened
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.taping import computed
 from csm.runtime.ir.values import Value, constant, is_known, size_of
@@ -58,20 +58,36 @@ def fold(
     held = sum(x.distinct_size for x in inputs) if is_shared else 0
     if max(map(size_of, shapes), default=0) > max(_SMALL, held):
         return []
-    if all(x.value is not None for x in inputs):
+    is_large_cast = operation.op.name == "Cast" and inputs[0].size > _SMALL
+    if all(x.value is not None for x in inputs) and not is_large_cast:
         return _evaluate(builder, operation, inputs)
     if is_view or not (all(x.is_derivable for x in inputs) and all(map(is_known, shapes))):
         return []
+    if narrow := _kept_narrow(operation, inputs, shapes[0]):
+        return [narrow]
     first, *others = [x.as_parameter() for x in inputs]
-    is_widening = inputs[0].dtype in HALVES and operation.dtypes[0] is DType.float32
-    if is_widening and operation.op.name == "Cast":  # a product can then read the halves
-        return [Value(DType.float32, shapes[0], first.derive(Widened(inputs[0].dtype)))]
     outputs = [
         Value(dtype, shape, first.derive(Output(operation, port, shape), *others))
         for port, (dtype, shape) in enumerate(zip(operation.dtypes, shapes, strict=True))
     ]
     builder.own_bytes += sum(x.size * x.itemsize for x in outputs)
     return outputs
+
+
+def _kept_narrow(operation: Operation, inputs: list[Value], shape: Shape) -> Value | None:
+    """Weights on their way to float32, by recipes that a product sees through."""
+    name, x = operation.op.name, max(inputs, key=lambda x: x.size)
+    if operation.dtypes[0] is not DType.float32 or x.shape != shape:
+        return None
+    if name == "Cast" and x.dtype in (*HALVES, DType.int8):
+        return Value(DType.float32, shape, x.as_parameter().derive(Widened(x.dtype)))
+    source = x.storage.recipe if isinstance(x.storage, Derived) and not x.is_view else None
+    if name != "Mul" or type(source) is not Widened or source.dtype is not DType.int8:
+        return None
+    scales = inputs[inputs[0] is x]
+    scales = Value(scales.dtype, scales.shape, scales.as_parameter())
+    recipe = Scaled(x.dims, scales.broadcast(x.dims).strides)
+    return Value(DType.float32, shape, x.as_parameter().derive(recipe, scales.as_parameter()))
 
 
 def _evaluate(builder: PlanBuilder, operation: Operation, inputs: list[Value]) -> list[Value]:

@@ -41,7 +41,7 @@ def matmul(source: Accumulation, target: Target) -> Launch:
 
 
 def as_stored(weights: Value) -> Value:
-    """The halves that these were widened from, if any, since the kernel widens as it goes."""
+    """The halves or int8 that these were widened from, if any. The kernel widens as it goes."""
     if not isinstance(parameter := weights.storage, Derived):
         return weights
     recipe, source = parameter.recipe, parameter.inputs[0]
