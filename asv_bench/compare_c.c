@@ -9,21 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tensorflow/c/c_api.h>
-#include <time.h>
 
-static TF_Status* status;
-
-static void check(void) {
-  if (TF_GetCode(status) == TF_OK) return;
-  fprintf(stderr, "%s\n", TF_Message(status));
-  exit(1);
-}
-
-static double seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec + 1e-9 * now.tv_nsec;
-}
+#include "benchmarks/hosts.h"
 
 /* Not getrusage, whose figure includes the parent's from before the exec. */
 static long peak_kb(void) {

@@ -1,11 +1,12 @@
-"""Time one C host against libcsm and against TensorFlow's C library, in alternation.
+"""Time C hosts against libcsm and against TensorFlow's C library, in alternation.
 
     python asv_bench/compare_c.py MODEL TENSORFLOW
     python asv_bench/compare_c.py MODEL BUNDLE
 
-MODEL's default signature takes and gives one float32 tensor. TENSORFLOW is the `tensorflow` folder
-of an installed wheel. The goals are for a very small model; the status is 1 if one is missed.
-Given a bundle instead, it times that against the libcsm of this environment.
+One host calls MODEL, whose default signature takes and gives one float32 tensor, and the other runs
+eager ops. TENSORFLOW is the `tensorflow` folder of an installed wheel. The goals are for a very
+small model; the status is 1 if one is missed.
+Given a bundle instead, it times the first host on that against the libcsm of this environment.
 """
 
 import argparse
@@ -14,32 +15,28 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
 import csm
 from csm.graph.importing import split_tensor_name
 
-
-class Figures(NamedTuple):
-    call_microseconds: float
-    first_answer_seconds: float
-    peak_megabytes: float
-
-
 # The most that each of our figures may be, as a multiple of TensorFlow's.
-GOALS = Figures(0.1, 0.6, 0.25)._asdict()
+GOALS = {"call_microseconds": 0.1, "first_answer_seconds": 0.6, "peak_megabytes": 0.25}
+EAGER_GOAL = 1
 # And a bundle's, as a multiple of an environment's.
 BUNDLE_GOALS = {"first_answer_seconds": 1}
+QUIET = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}
 
 
-def build(target: Path, include: Path, libraries: list[Path]) -> Path:
-    source, linking = Path(__file__).with_suffix(".c"), f"-Wl,-rpath,{libraries[0].parent}"
-    command = ["cc", "-O2", source, f"-I{include}", *libraries, linking, "-o", target]
-    subprocess.run(command, check=True)
+def build(target: Path, name: str, include: Path, libraries: list[Path]) -> Path:
+    source, linking = Path(__file__).with_name(name), f"-Wl,-rpath,{libraries[0].parent}"
+    command = ["cc", "-O2", source, f"-I{include}", *libraries, linking, "-pthread", "-lm"]
+    subprocess.run([*command, "-o", target], check=True)
     return target
 
 
@@ -52,16 +49,48 @@ def host_arguments(folder: Path) -> list[str]:
     return list(map(str, [folder, *names, *dims]))
 
 
-def measure(host: Path, arguments: list[str]) -> tuple[Figures, list[float]]:
-    environment, start = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "2"}, time.perf_counter()
-    with subprocess.Popen([host, *arguments], stdout=subprocess.PIPE, env=environment) as process:
+def measure(host: Path, arguments: list[str]) -> tuple[dict[str, float], list[float]]:
+    start = time.perf_counter()
+    with subprocess.Popen([host, *arguments], stdout=subprocess.PIPE, env=QUIET) as process:
         assert process.stdout
         answer, first = process.stdout.readline(), time.perf_counter() - start
         rest = process.stdout.read()
     if process.returncode:
         sys.exit(f"the {host.name} host failed")
     microseconds, kilobytes = map(float, rest.split())
-    return Figures(microseconds, first, kilobytes / 1024), list(map(float, answer.split()))
+    figures = dict(zip(GOALS, (microseconds, first, kilobytes / 1024), strict=True))
+    return figures, list(map(float, answer.split()))
+
+
+def measure_eager(host: Path) -> tuple[dict[str, float], list[float]]:
+    """Microseconds per op, by case, and a digest of each answer."""
+    printed = subprocess.run(
+        [host], stdout=subprocess.PIPE, env=QUIET, text=True, check=True
+    ).stdout
+    rows = [line.split() for line in printed.splitlines()]
+    return {f"{row[0]}_microseconds": float(row[2]) for row in rows}, [float(x[1]) for x in rows]
+
+
+def compare(
+    hosts: list[Path],
+    measure: Callable[[Path], tuple[dict[str, float], list[float]]],
+    goal_of: Callable[[str], float | None],
+    round_count: int,
+) -> bool:
+    """Prints a row for each figure, and says whether a goal is missed."""
+    # The first round also fills the page cache, and is not timed.
+    np.testing.assert_allclose(*[measure(host)[1] for host in hosts], 1e-4, 1e-5)
+    rounds = [[measure(host)[0] for host in hosts] for _ in range(round_count)]
+    missed = False
+    for name in rounds[0][0]:
+        if (goal := goal_of(name)) is None:
+            continue
+        ours, peer = [statistics.median(each[side][name] for each in rounds) for side in (0, 1)]
+        ratio = ours / peer
+        missed |= ratio > goal
+        verdict = f"ratio {ratio:.3f}, goal {goal}: {'MISSED' if ratio > goal else 'met'}"
+        print(f"{name.replace('_', ' '):38} {ours:10.3f} {peer:10.3f}  {verdict}")
+    return missed
 
 
 def main() -> int:
@@ -70,28 +99,24 @@ def main() -> int:
     parser.add_argument("other", type=Path, help="TensorFlow, or a bundle")
     parser.add_argument("--rounds", type=int, default=5, help="runs to take the median of")
     given = parser.parse_args()
-    other, arguments = given.other.absolute(), host_arguments(given.model)
+    other, call = given.other.absolute(), partial(measure, arguments=host_arguments(given.model))
     installed = Path(csm.get_include()), [Path(csm.get_library())]
     if (bundled := other / "lib/libcsm.so").exists():
-        goals, sides = BUNDLE_GOALS, {"bundle": (other / "include", [bundled]), "libcsm": installed}
+        sides = {"bundle": (other / "include", [bundled]), "libcsm": installed}
+        trials = [("compare_c.c", call, BUNDLE_GOALS.get)]
     else:
         theirs = [other / f"libtensorflow_{part}.so.2" for part in ("cc", "framework")]
-        goals, sides = GOALS, {"libcsm": installed, "TensorFlow": (other / "include", theirs)}
-    with TemporaryDirectory() as scratch:
-        hosts = [build(Path(scratch, name), *files) for name, files in sides.items()]
-        # The first round also fills the page cache, and is not timed.
-        np.testing.assert_allclose(*[measure(host, arguments)[1] for host in hosts], 1e-4, 1e-5)
-        rounds = [[measure(host, arguments)[0] for host in hosts] for _ in range(given.rounds)]
-    print(" " * 22, *[f"{name:>10}" for name in sides])
+        sides = {"libcsm": installed, "TensorFlow": (other / "include", theirs)}
+        trials = [
+            ("compare_c.c", call, GOALS.get),
+            ("compare_c_eager.c", measure_eager, lambda _: EAGER_GOAL),
+        ]
+    print(" " * 38, *[f"{name:>10}" for name in sides])
     missed = False
-    for name, goal in goals.items():
-        index = Figures._fields.index(name)
-        ours, peer = [statistics.median(each[side][index] for each in rounds) for side in (0, 1)]
-        missed |= ours > goal * peer
-        verdict = (
-            f"ratio {ours / peer:.3f}, goal {goal}: {'MISSED' if ours > goal * peer else 'met'}"
-        )
-        print(f"{name.replace('_', ' '):22} {ours:10.3f} {peer:10.3f}  {verdict}")
+    with TemporaryDirectory() as scratch:
+        for source, timing, goal_of in trials:
+            hosts = [build(Path(scratch, name), source, *files) for name, files in sides.items()]
+            missed |= compare(hosts, timing, goal_of, given.rounds)
     return int(missed)
 
 

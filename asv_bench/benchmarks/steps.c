@@ -7,23 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <tensorflow/c/c_api.h>
-#include <time.h>
+
+#include "hosts.h"
 
 enum { MOST_INPUTS = 16, MOST_AXES = 16, INTRA_OP_THREADS_TAG = 0x10 };
-
-static TF_Status* status;
-
-static void check(void) {
-  if (TF_GetCode(status) == TF_OK) return;
-  fprintf(stderr, "%s\n", TF_Message(status));
-  exit(1);
-}
-
-static double seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec + 1e-9 * now.tv_nsec;
-}
 
 static void read_bytes(void* target, size_t size) {
   if (fread(target, 1, size, stdin) != size) exit(1);

@@ -96,10 +96,17 @@ def _forwarding(function: Declaration, status: str) -> list[str]:
         f'static csm_function self = {{"{function.prototype}", NULL}};',
         f"void* arguments[] = {{{addresses}NULL}};",
     ]
-    if (output := function.output) and output.type == "TF_Tensor**":
+    if function.home == "SHORTCUT":
+        given = [each.name for each in function.parameters if each.name != "status"]
+        is_void = function.result == "void"
+        attempt = f"shortcut_{function.name}({', '.join(given if is_void else [*given, result])})"
+        leave = "return" if is_void else "return result"
+        lines.insert(0, f'if ({attempt}) {{ TF_SetStatus({status}, TF_OK, ""); {leave}; }}')
+    for output in [each for each in function.outputs if each.type == "TF_Tensor**"]:
         count = output.related[0] if output.related else "1"
         lines.append(f"for (int n = 0; {output.name} && n < {count}; n++) {output.name}[n] = NULL;")
-    call = f"csm_forward(&self, arguments, {result}, {status})"
+    forward = "csm_forward_in_turn" if function.name == "TFE_Execute" else "csm_forward"
+    call = f"{forward}(&self, arguments, {result}, {status})"
     if function.is_owned and "_New" in function.name and not function.has_status:
         # Hosts do not expect NULL here. The next call with a status tells them what is wrong.
         return [*lines, f"if (!{call}) result = (void*)&self;"]

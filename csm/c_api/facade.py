@@ -112,8 +112,11 @@ class _Function:
             raise invalid(f"{self.__name__}: argument {parameter.name!r}: {cause}") from None
 
     def _failed_result(self) -> Any:
-        output = self._declaration.output
-        return [] if output and output.related else _FAILURES.get(self._declaration.result)
+        declaration = self._declaration
+        if declaration.answer_count > 1:
+            return (None,) * declaration.answer_count
+        is_list = any(output.related for output in declaration.outputs)
+        return [] if is_list else _FAILURES.get(declaration.result)
 
 
 def _constant(name: str, number: int) -> int:
@@ -121,18 +124,18 @@ def _constant(name: str, number: int) -> int:
 
 
 def _check_for(parameter: Parameter) -> Check:
-    depth = {"IN": 1, "CURSOR": 1, "IN_ROWS": 2}.get(parameter.role, 0)
+    depth = {"IN": 1, "OPTIONAL": 1, "CURSOR": 1, "IN_ROWS": 2}.get(parameter.role, 0)
     element = parameter.type.removesuffix("*" * depth)
     check = _scalar_check(element)
     if depth and parameter.role != "CURSOR":
         check = _to_bytes if element in ("void", "char") else partial(_to_list, check)
-    if parameter.is_nullable:
+    if parameter.is_nullable or parameter.role == "OPTIONAL":
         check = partial(_unless_none, check)
     return partial(_to_list, check) if depth == 2 else check
 
 
 def _scalar_check(kind: str) -> Check:
-    if kind in ("void*", "CSM_Deallocator"):
+    if kind in ("void*", "CSM_Deallocator", "TF_PayloadVisitor"):
         return lambda value: value
     if kind.endswith("*"):
         return os.fsdecode if kind == "char*" else partial(_to_handle, kind[:-1])

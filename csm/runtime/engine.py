@@ -49,11 +49,14 @@ class Engine:
     @cached_property
     def toolchain(self) -> "Toolchain":
         """Made on demand, so that its many modules can be imported while weights are being read."""
+        return self.toolchain_for(self.library)
+
+    def toolchain_for(self, library: Library) -> "Toolchain":
         with delaying_fork(), CollectorPaused():
             from csm.runtime.toolchain import Toolchain
 
         return Toolchain(
-            self.library,
+            library,
             self.environment,
             self.optimize,
             not self.options.mmap,

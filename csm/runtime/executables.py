@@ -48,6 +48,10 @@ class Executables:
         writes_state = closed.may_write_state or bool(closed.iterates and self._written_by_callees)
         return Executable(self._environment, planner, (), keeps_inputs, writes_state)
 
+    def by_values(self, program: Program, positions: Sequence[int]) -> Executable:
+        planner = Planner(self._environment, self._settings, program, positions)
+        return Executable(self._environment, planner, positions)
+
     def callee(self, program: Program) -> Callee:
         return _PlannedCallee(program, self)
 

@@ -60,6 +60,10 @@ class Toolchain:
         }
         return self._executables.make(program, bound, is_callee=False)
 
+    def by_values(self, program: Program, positions: Sequence[int]) -> Executable:
+        """For a program with no weights or effects, planned for the values of these arguments."""
+        return self._executables.by_values(program, positions)
+
 
 def _captured(capture: object, dtype: DType) -> Value:
     array = capture if isinstance(capture, np.ndarray) else box(capture)

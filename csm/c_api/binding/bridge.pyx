@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 cimport csm.c_api.binding.c as c
 from csm.c_api.binding.handles cimport Handle
-from csm.c_api.binding.marshalling cimport Codec, codec_for
+from csm.c_api.binding.marshalling cimport Codec, codec_for, codec_for_changed_tensor
 
 from csm.c_api.binding.declarations import parse
 from csm.c_api.binding.implementations import failure, find
@@ -68,8 +68,8 @@ cdef class _Argument:
         self.sizes = tuple([_Size(declaration, name) for name in parameter.related])
         element = parameter.type.removesuffix("*" * depth)
         if element not in ("void", "char"):
-            is_nullable = parameter.is_nullable or declaration.is_deleter
-            self.codec = codec_for(element, is_nullable, False)
+            is_nullable = (parameter.is_nullable and not depth) or declaration.is_deleter
+            self.codec = codec_for(element, is_nullable, parameter.is_owned)
 
     cdef object read(self, void** arguments):
         return self.codec.read(arguments[self.position])
@@ -78,8 +78,8 @@ cdef class _Argument:
         """Refuse an output that cannot be written, before the function has any effect."""
         _array_at(arguments[self.position], 1)
 
-    cdef write(self, void** arguments, value):
-        self.codec.write(_array_at(arguments[self.position], 1), value, None)
+    cdef write(self, void** arguments, value, owner):
+        self.codec.write(_array_at(arguments[self.position], 1), value, owner)
 
     cdef inline _Size size(self, Py_ssize_t index):
         return <_Size>self.sizes[index]
@@ -96,13 +96,38 @@ cdef class _Argument:
             values[index] = self.codec.read(start + index * self.codec.size)
         return values
 
-    cdef write_array(self, char* start, values, Py_ssize_t room):
+    cdef write_array(self, char* start, values, Py_ssize_t room, owner):
         cdef Py_ssize_t index, count = min(room, len(values))
         if self.codec is not None:
             for index in range(count):
-                self.codec.write(start + index * self.codec.size, values[index], None)
+                self.codec.write(start + index * self.codec.size, values[index], owner)
         elif count:
             memcpy(start, <const char*>values, count)
+
+
+cdef class _ChangedTensor(_Argument):
+    def __init__(self, declaration, parameter, int depth):
+        super().__init__(declaration, parameter, depth)
+        self.codec = codec_for_changed_tensor()
+
+
+cdef class _Unsized(_Argument):
+    """Bytes, for which the host has asked how much room to make."""
+
+    cdef write(self, void** arguments, value, owner):
+        self.write_array(_array_at(arguments[self.position], 1), value, len(value), owner)
+
+
+cdef class _Lent(_Argument):
+    cdef prepare(self, void** arguments, list values):
+        _Argument.prepare(self, arguments, values)
+        self.size(0).place(arguments)
+
+    cdef write(self, void** arguments, value, owner):
+        cdef bytearray items = bytearray(len(value) * self.codec.size)
+        self.write_array(items, value, len(value), owner)
+        (<const char***>arguments[self.position])[0][0] = (<Handle?>owner).keep(bytes(items))
+        self.size(0).put(arguments, 0, len(value))
 
 
 cdef class _Cursor(_Argument):
@@ -119,28 +144,35 @@ cdef class _Array(_Argument):
     cdef prepare(self, void** arguments, list values):
         _array_at(arguments[self.position], max(self.size(0).get(arguments), 0))
 
-    cdef write(self, void** arguments, value):
+    cdef write(self, void** arguments, value, owner):
         cdef Py_ssize_t room = max(self.size(0).get(arguments), 0)
-        self.write_array(_array_at(arguments[self.position], room), value or b"", room)
+        self.write_array(_array_at(arguments[self.position], room), value or b"", room, owner)
+
+
+cdef class _OptionalArray(_Array):
+    cdef object read(self, void** arguments):
+        return _Array.read(self, arguments) if (<void**>arguments[self.position])[0] else None
 
 
 cdef class _ExactArray(_Array):
-    cdef write(self, void** arguments, value):
+    cdef write(self, void** arguments, value, owner):
         cdef Py_ssize_t length = -1 if value is None else len(value)
         if length != self.size(0).get(arguments):
             raise invalid(f"its length must be {length}, not {self.size(0).get(arguments)}")
-        _Array.write(self, arguments, value)
+        _Array.write(self, arguments, value, owner)
 
 
-cdef class _CountedArray(_Array):
+cdef class _ToldArray(_Array):
     """The function is told how much room there is."""
 
     cdef prepare(self, void** arguments, list values):
         _Array.prepare(self, arguments, values)
         values.append(self.size(0).get(arguments))
 
-    cdef write(self, void** arguments, value):
-        _Array.write(self, arguments, value)
+
+cdef class _CountedArray(_ToldArray):
+    cdef write(self, void** arguments, value, owner):
+        _Array.write(self, arguments, value, owner)
         self.size(0).put(arguments, 0, len(value))
 
 
@@ -156,7 +188,7 @@ cdef class _Rows(_Argument):
     cdef prepare(self, void** arguments, list values):
         _array_at(arguments[self.position], self.size(1).get(arguments))
 
-    cdef write(self, void** arguments, value):
+    cdef write(self, void** arguments, value, owner):
         cdef char** rows = (<char***>arguments[self.position])[0]
         cdef Py_ssize_t index, room = self.size(3).get(arguments)
         cdef char* storage = _array_at(arguments[self.size(2).position], room)
@@ -164,7 +196,7 @@ cdef class _Rows(_Argument):
             row = value[index] or b""
             if len(row) > room:
                 raise invalid("the storage is too small")
-            self.write_array(storage, row, room)
+            self.write_array(storage, row, room, owner)
             self.size(0).put(arguments, index, -1 if value[index] is None else len(row))
             rows[index], room = storage, room - len(row)
             storage += len(row) * (1 if self.codec is None else self.codec.size)
@@ -174,12 +206,17 @@ cdef class _Rows(_Argument):
 _ROLES = {
     "": (_Argument, 0),
     "TAKEN": (_Argument, 0),
+    "CHANGED": (_ChangedTensor, 0),
     "CURSOR": (_Cursor, 1),
     "IN": (_Array, 1),
+    "OPTIONAL": (_OptionalArray, 1),
     "IN_ROWS": (_Rows, 2),
     "OUT": (_Argument, 1),
     "OUT_UP_TO": (_Array, 1),
     "OUT_EXACTLY": (_ExactArray, 1),
+    "OUT_UNSIZED": (_Unsized, 1),
+    "OUT_LENT": (_Lent, 2),
+    "OUT_WITHIN": (_ToldArray, 1),
     "OUT_COUNTED": (_CountedArray, 1),
     "OUT_ROWS": (_Rows, 2),
 }
@@ -193,18 +230,18 @@ cdef _Argument _argument(declaration, parameter):
 cdef class _Binding:
     cdef str name
     cdef object function
-    cdef tuple inputs
-    cdef _Argument output
+    cdef tuple inputs, outputs
     cdef Codec result
-    cdef bint has_status, takes_first
+    cdef bint has_status, takes_first, counts_output, answers_several
 
     def __init__(self, declaration):
         self.name, self.has_status = declaration.name, declaration.has_status
         self.function = None if declaration.is_deleter else find(declaration.name)
         self.inputs = tuple([_argument(declaration, each) for each in declaration.inputs])
         self.takes_first = any([each.role == "TAKEN" for each in declaration.inputs])
-        if declaration.output:
-            self.output = _argument(declaration, declaration.output)
+        self.outputs = tuple([_argument(declaration, each) for each in declaration.outputs])
+        self.counts_output = declaration.counts_output
+        self.answers_several = declaration.answer_count > 1
         if declaration.result != "void":
             self.result = codec_for(declaration.result, True, declaration.is_owned)
 
@@ -227,20 +264,24 @@ cdef class _Binding:
             for index in range(len(self.inputs)):
                 argument = <_Argument>self.inputs[index]
                 values[index] = argument.read(arguments)
-            argument = self.output
-            if argument is not None:
+            for argument in self.outputs:
                 argument.prepare(arguments, values)
         except Error as error:
             raise error.within(f"{self.name}: argument {argument.name!r}") from None
 
     cdef _write(self, void** arguments, void* result, answer, owner):
-        if self.output is not None:
+        cdef _Argument output
+        cdef Py_ssize_t place = self.result is not None
+        for output in self.outputs:
             try:
-                self.output.write(arguments, answer)
+                output.write(arguments, answer[place] if self.answers_several else answer, owner)
             except Error as error:
-                raise error.within(f"{self.name}: argument {self.output.name!r}") from None
+                raise error.within(f"{self.name}: argument {output.name!r}") from None
+            place += 1
+        if self.answers_several:
+            answer = answer[0]
         if self.result is not None:
-            self.result.write(result, answer if self.output is None else len(answer), owner)
+            self.result.write(result, len(answer) if self.counts_output else answer, owner)
 
 
 cdef inline object _call(function, list values):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_PROTOTYPE = re.compile(r"^CSM_(?:API|LOCAL|UNIMPLEMENTED) [^;]*", re.MULTILINE)
+_PROTOTYPE = re.compile(r"^CSM_(?:API|SHORTCUT|LOCAL|UNIMPLEMENTED) [^;]*", re.MULTILINE)
 _CONSTANT = re.compile(r"^  (TFE?_\w+) = (\d+),?(?: +/\*.*)?$", re.MULTILINE)
 _HEAD = re.compile(r"CSM_(\w+) (CSM_OWNED )?(.*?) (\w+)\( ?(.*)\)")
 _MARK = re.compile(r"CSM_([A-Z_]+)(?:\((.*?)\))? ")
@@ -23,6 +23,7 @@ class Parameter(NamedTuple):
     role: str
     related: tuple[str, ...]
     is_nullable: bool
+    is_owned: bool
 
     @property
     def is_output(self) -> bool:
@@ -30,7 +31,7 @@ class Parameter(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """`home` is API, LOCAL or UNIMPLEMENTED."""
+    """`home` is API, SHORTCUT, LOCAL or UNIMPLEMENTED."""
 
     prototype: str
     name: str
@@ -50,8 +51,18 @@ class Declaration(NamedTuple):
         return [each for each in self.parameters if not (each.name in implied or each.is_output)]
 
     @property
-    def output(self) -> Parameter | None:
-        return next((parameter for parameter in self.parameters if parameter.is_output), None)
+    def outputs(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.is_output]
+
+    @property
+    def counts_output(self) -> bool:
+        """Whether its result is just the length of the array that it fills."""
+        return self.result == "int" and any(output.related for output in self.outputs)
+
+    @property
+    def answer_count(self) -> int:
+        """Of its result and outputs. An implementation gives several as a tuple."""
+        return len(self.outputs) + (self.result != "void" and not self.counts_output)
 
     @property
     def is_deleter(self) -> bool:
@@ -82,11 +93,11 @@ def _headers(include: Path) -> Iterator[str]:
 
 def _parameter(text: str) -> Parameter:
     marks = dict(_MARK.findall(text))
-    is_nullable = marks.pop("NULLABLE", None) is not None
+    is_nullable, is_owned = [marks.pop(mark, None) is not None for mark in ("NULLABLE", "OWNED")]
     role, related = next(iter(marks.items()), ("", ""))
     spelling, _, name = _MARK.sub("", text).rpartition(" ")
     names = tuple(related.split(", ")) if related else ()
-    return Parameter(name, _plain_type(spelling), role, names, is_nullable)
+    return Parameter(name, _plain_type(spelling), role, names, is_nullable, is_owned)
 
 
 def _plain_type(spelling: str) -> str:

@@ -38,7 +38,7 @@ cdef class Handle:
     """A host holds the address of `opaque`, and a reference too if the handle `is_owned`."""
 
     def __cinit__(self):
-        self.opaque = c.csm_object(c.CSM_KIND_OBJECT, <void*>self)
+        self.opaque = c.csm_object(c.CSM_KIND_OBJECT, <void*>self, NULL)
 
     def delete(self):
         self.is_deleted = True
@@ -52,9 +52,12 @@ cdef class Handle:
 
     cdef const char* keep_text(self, str text) except NULL:
         """C text that lasts as long as the handle."""
+        return self.keep(to_c_text(text))
+
+    cdef const char* keep(self, bytes data) except NULL:
         if self.texts is None:
             self.texts = {}
-        return <bytes>self.texts.setdefault(text, to_c_text(text))
+        return <bytes>self.texts.setdefault(data, data)
 
 
 cdef bytes to_c_text(str text):
@@ -63,10 +66,12 @@ cdef bytes to_c_text(str text):
 
 @cython.no_gc
 cdef class TF_Buffer(Handle):
-    def __init__(self):
+    def __init__(self, bytes data=None):
         self.buffer = c.TF_NewBuffer()
         if self.buffer == NULL:
             raise MemoryError
+        if data is not None:
+            self.fill(data)
 
     def __dealloc__(self):
         if not self.is_the_hosts:
@@ -80,12 +85,9 @@ cdef class TF_Buffer(Handle):
     def data(self):
         return (<const char*>self.buffer.data)[: self.buffer.length] if self.buffer.data else b""
 
-    def check_empty(self):
+    def fill(self, bytes data not None):
         if self.buffer.data:
             raise invalid("the buffer to fill is not empty")
-
-    def fill(self, bytes data not None):
-        self.check_empty()
         if not c.csm_fill_buffer(self.buffer, <const char*>data, len(data)):
             raise MemoryError
 
@@ -131,6 +133,11 @@ cdef class Tensor(Handle):
     def shared(self, bint as_handle=False):
         return adopt(c.csm_share(self.tensor, _kind(as_handle)))
 
+    def become(self, Tensor other not None):
+        cdef c.TF_Tensor* source = other.tensor
+        if not c.csm_assign(self.tensor, source, source.dtype, source.dims, source.rank):
+            raise MemoryError
+
     def view(self):
         """As an array that must not be written, and that the host may yet change."""
         return self.array()
@@ -142,7 +149,7 @@ cdef class Tensor(Handle):
         if tensor.dtype == c.TF_STRING:
             return _read_strings(tensor).reshape(self.shape)
         if tensor.dtype == c.TF_RESOURCE or tensor.dtype == c.TF_VARIANT:
-            if tensor.storage.deallocator != _drop_array:
+            if tensor.storage.deallocator != drop_object:
                 raise invalid(f"a {self.dtype} tensor can only come from an op")
             return (<object>tensor.storage.argument).reshape(self.shape)
         cdef cnp.dtype descriptor = _descriptors.get(tensor.dtype)
@@ -152,7 +159,7 @@ cdef class Tensor(Handle):
         array = _new_array(
             _NDARRAY, descriptor, tensor.rank, tensor.dims, NULL, tensor.storage.data, 0, NULL
         )
-        cnp.set_array_base(array, adopt(c.csm_share(tensor, c.CSM_KIND_TENSOR)))
+        cnp.set_array_base(array, adopt(own_share(tensor)))
         return array
 
 
@@ -173,6 +180,13 @@ def copy_array(array, int dtype, bint as_handle=False):
 
 cdef inline c.csm_kind _kind(bint as_handle) noexcept:
     return c.CSM_KIND_HANDLE if as_handle else c.CSM_KIND_TENSOR
+
+
+cdef c.TF_Tensor* own_share(c.TF_Tensor* tensor) noexcept:
+    """A handle never changes, so it can stand for itself."""
+    if tensor.kind == c.CSM_KIND_HANDLE:
+        return c.csm_retain(tensor)
+    return c.csm_share(tensor, tensor.kind)
 
 
 cdef Tensor adopt(c.TF_Tensor* tensor):
@@ -199,10 +213,10 @@ cdef Tensor from_array(given, int dtype, c.csm_kind kind, bint is_private):
         return _from_strings(array, kind)
     if dtype == c.TF_RESOURCE or dtype == c.TF_VARIANT:
         Py_INCREF(array)
-        tensor = c.TF_NewTensor(dtype, dims, rank, NULL, 0, _drop_array, <void*>array)
+        tensor = c.TF_NewTensor(dtype, dims, rank, NULL, 0, drop_object, <void*>array)
     elif is_private and length >= SMALLEST_LOAN and <size_t>data % c.CSM_ALIGNMENT == 0:
         Py_INCREF(array)
-        tensor = c.TF_NewTensor(dtype, dims, rank, data, length, _drop_array, <void*>array)
+        tensor = c.TF_NewTensor(dtype, dims, rank, data, length, drop_object, <void*>array)
     else:
         tensor = c.csm_allocate(dtype, dims, rank, length, False)
         if tensor:
@@ -216,10 +230,10 @@ cdef Tensor _adopt_as(c.TF_Tensor* tensor, c.csm_kind kind):
     return adopt(tensor)
 
 
-cdef void _drop_array(void* data, size_t length, void* array) noexcept nogil:
+cdef void drop_object(void* data, size_t length, void* held) noexcept nogil:
     if _is_python_running():
         with gil:
-            Py_DECREF(<object>array)
+            Py_DECREF(<object>held)
 
 
 cdef object _read_strings(c.TF_Tensor* tensor):

@@ -1,7 +1,8 @@
 """Find what implements a name of the headers.
 
 A type is a subclass of `Handle`. A function takes its declaration's `inputs`, returns its result
-or output, and raises where C would set the status. One that only deletes needs no implementation.
+or output (several as a tuple), and raises where C would set the status. One that only deletes needs
+no implementation.
 """
 
 from functools import cache
@@ -14,6 +15,7 @@ from csm.errors import Code, Error, from_exception
 # Those that most hosts need come first, since each is imported only when the search reaches it.
 _MODULES = (
     "binding.handles",
+    "binding.ops",
     "functions.calls",
     "functions.settings",
     "functions.graphs",
@@ -26,6 +28,12 @@ _MODULES = (
     "functions.eager",
     "functions.drafts",
     "functions.extras",
+    "functions.library",
+    "functions.extracting",
+    "functions.definitions",
+    "functions.constants",
+    "functions.editing",
+    "functions.named_sessions",
 )
 
 

@@ -6,3 +6,4 @@ cdef class Codec:
 
 
 cdef Codec codec_for(str kind, bint is_nullable, bint is_owned)
+cdef Codec codec_for_changed_tensor()

@@ -4,7 +4,8 @@ from cpython.ref cimport Py_INCREF
 from libc.string cimport memcpy, strlen
 
 cimport csm.c_api.binding.c as c
-from csm.c_api.binding.handles cimport Handle, Tensor, TF_Buffer, adopt
+from csm.c_api.binding.handles cimport Handle, Tensor, TF_Buffer, adopt, own_share
+from csm.c_api.binding.ops cimport TFE_Op
 
 from struct import Struct
 
@@ -12,6 +13,7 @@ from csm.c_api.binding.implementations import find
 from csm.errors import invalid
 
 _LAYOUTS = {
+    "bool": "?",
     "unsigned char": "B",
     "unsigned int": "I",
     "int64_t": "q",
@@ -40,7 +42,7 @@ cdef Codec codec_for(str kind, bint is_nullable, bint is_owned):
         return _Port()
     if not kind.endswith("*"):
         return _Int()  # enums too
-    special = {"char*": _Text, "TF_Buffer*": _Buffer}.get(kind, _Object)
+    special = {"char*": _Text, "TF_Buffer*": _Buffer, "TFE_Op*": _Op}.get(kind, _Object)
     if kind in ("TF_Tensor*", "TFE_TensorHandle*"):
         special = _Tensor
     return special(kind[:-1], is_nullable, is_owned)
@@ -101,6 +103,8 @@ cdef class _Pointer(Codec):
         found = "something else"
         if c.csm_is(pointer, c.CSM_KIND_OBJECT):
             found = f"a {type(<object>(<c.csm_object*>pointer).object).__name__}*"
+        elif c.csm_is(pointer, c.CSM_KIND_OP):
+            found = "a TFE_Op*"
         return invalid(f"expected a {self.name}*, but got {found}")
 
 
@@ -135,13 +139,39 @@ cdef class _Tensor(_Pointer):
     cdef object follow(self, void* pointer):
         if not c.csm_is(pointer, self.kind):
             raise self.mismatch(pointer)
-        return adopt(c.csm_share(<c.TF_Tensor*>pointer, self.kind))
+        return adopt(own_share(<c.TF_Tensor*>pointer))
 
     cdef void* address(self, value, owner) except NULL:
-        cdef c.TF_Tensor* share = c.csm_share((<Tensor?>value).tensor, self.kind)
-        if share == NULL:
+        cdef c.TF_Tensor* tensor = (<Tensor?>value).tensor
+        tensor = own_share(tensor) if tensor.kind == self.kind else c.csm_share(tensor, self.kind)
+        if tensor == NULL:
             raise MemoryError
-        return share
+        return tensor
+
+
+cdef class _HostsTensor(_Tensor):
+    """The very tensor, for a function that changes it."""
+
+    cdef object follow(self, void* pointer):
+        _Tensor.follow(self, pointer)
+        return adopt(c.csm_retain(<c.TF_Tensor*>pointer))
+
+
+cdef Codec codec_for_changed_tensor():
+    return _HostsTensor("TF_Tensor", False, False)
+
+
+cdef class _Op(_Pointer):
+    cdef object follow(self, void* pointer):
+        if not c.csm_is(pointer, c.CSM_KIND_OP):
+            raise self.mismatch(pointer)
+        cdef TFE_Op wrapper = TFE_Op.__new__(TFE_Op)
+        wrapper.op, wrapper.is_the_hosts = <c.TFE_Op*>pointer, True
+        return wrapper
+
+    cdef void* address(self, value, owner) except NULL:
+        (<TFE_Op?>value).is_the_hosts = True
+        return (<TFE_Op>value).op
 
 
 cdef class _Object(_Pointer):

@@ -1,8 +1,8 @@
 cimport csm.c_api.binding.c as c
-from csm.c_api.binding.handles cimport Handle
+from csm.c_api.binding.ops cimport Subject, TFE_Op
 
 
-cdef class Call:
+cdef class Call(Subject):
     cdef readonly str label
     cdef readonly tuple result_dtypes
     cdef object routine, environment, run_arrays
@@ -13,12 +13,5 @@ cdef class Call:
     cdef list run(self, list tensors, c.csm_kind kind, timeout)
 
 
-cdef class TFE_Op(Handle):
-    cdef public list inputs
-    cdef public object device_error
-    cdef Call call
-
-    cpdef list execute(self, list inputs, room)
-
-
 cdef TFE_Op call_op(Call call, list handles)
+cdef check_room(Py_ssize_t needed, room)

@@ -6,6 +6,7 @@ cimport cython
 cimport csm.c_api.binding.c as c
 from csm.c_api.binding.handles cimport Handle, Tensor, TF_Buffer, from_array
 
+from csm.c_api.functions.devices import check_device
 from csm.errors import invalid
 from csm.runtime.execution.context import Context
 
@@ -34,7 +35,7 @@ cdef class _Expected:
         return True
 
 
-cdef class Call:
+cdef class Call(Subject):
     """A routine as a host sees it. `inputs` are names and specs, in the host's order.
 
     `order` gives, for each of the routine's arguments, its place among those.
@@ -93,36 +94,27 @@ cdef class Call:
             results[index] = from_array(results[index], self.result_dtypes[index], kind, True)
         return results
 
-
-cdef class TFE_Op(Handle):
-    """A call of a model's function. A subclass runs single ops."""
-
-    def dispose(self):
-        self.inputs = []
-
-    cpdef list execute(self, list inputs, room):
-        check_room(len(self.call.result_dtypes), room)
-        return self.call.run(inputs, c.CSM_KIND_HANDLE, None)
+    cdef list execute(self, bytes notes, list inputs, room):
+        if notes:
+            check_device(notes)
+        check_room(len(self.result_dtypes), room)
+        return self.run(inputs, c.CSM_KIND_HANDLE, None)
 
 
 cdef TFE_Op call_op(Call call, list handles):
-    cdef TFE_Op op = TFE_Op.__new__(TFE_Op)
-    cdef Tensor handle
     call.check(handles)
-    op.call, op.inputs = call, [handle.shared() for handle in handles]
+    cdef TFE_Op op = call.new_op()
+    op.add_inputs(handles, False)
     return op
 
 
-cpdef check_room(Py_ssize_t needed, room):
+cdef check_room(Py_ssize_t needed, room):
     if room is not None and needed > room:
         raise invalid(f"the op has {needed} results, but there is room for {room}")
 
 
 def TFE_Execute(TFE_Op op, room=None):
-    inputs, op.inputs = op.inputs, []
-    if op.device_error is not None:
-        raise op.device_error.with_traceback(None)
-    return op.execute(inputs, room)
+    return op.execute(room)
 
 
 cdef class Runner(Handle):
@@ -144,8 +136,8 @@ def TF_SessionRun(
         if len(session.calls) >= MAX_CALLS:
             session.calls.clear()
         call = session.prepare(key)
-    if run_metadata is not None:
-        run_metadata.check_empty()
+    if run_metadata is not None and (run_metadata.length or not run_metadata.buffer.data):
+        run_metadata.fill(b"")  # hosts count on a pointer
     has_options = run_options is not None and run_options.buffer.length
     timeout = session.timeout_in(run_options.data) if has_options else None
     return call.run(feed_values, c.CSM_KIND_TENSOR, timeout)

@@ -2,6 +2,7 @@
 
 import re
 
+from csm.c_api.binding.ops import DEVICE, read_notes
 from csm.errors import Error, invalid
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -18,6 +19,32 @@ _SHORT = re.compile(r"(?:^|/)([cg]pu)(?=:|$)", re.IGNORECASE)
 
 def absence_of(name: str) -> Error | None:
     """The error for using a device other than the CPU. A malformed name raises at once."""
+    if all(value == _CPU_FIELDS[key] for key, value in _fields(name).items()):
+        return None
+    return invalid(f"there is no device {name!r}, only {CPU}")
+
+
+def in_full(name: str) -> str:
+    """As TensorFlow spells the name."""
+    fields = _fields(name)
+    text = "".join(f"/{key}:{fields[key]}" for key in ("job", "replica", "task") if key in fields)
+    return (
+        f"{text}/device:{fields['type']}:{fields.get('index', '*')}" if "type" in fields else text
+    )
+
+
+def device_in(notes: bytes) -> str:
+    """The device that an eager op has been given, if any."""
+    return next((name for topic, _, name, _ in read_notes(notes) if topic == DEVICE), "")
+
+
+def check_device(notes: bytes) -> None:
+    if error := absence_of(device_in(notes)):
+        raise error
+
+
+def _fields(name: str) -> dict[str, str]:
+    """Those that the name pins down."""
     spelt_out = "" if name == "/" else _SHORT.sub(lambda x: f"/device:{x[1].upper()}", name)
     parts = list(_PART.finditer(spelt_out))
     if "".join(part[0] for part in parts) != spelt_out:
@@ -26,6 +53,4 @@ def absence_of(name: str) -> Error | None:
     for part in parts:  # a later part overrides an earlier one
         fields |= {"index": "*"} if part["type"] else {}
         fields |= {key: value for key, value in part.groupdict().items() if value}
-    if all((x.lstrip("0") or "0") in ("*", _CPU_FIELDS[key]) for key, x in fields.items()):
-        return None
-    return invalid(f"there is no device {name!r}, only {CPU}")
+    return {key: value.lstrip("0") or "0" for key, value in fields.items() if value != "*"}

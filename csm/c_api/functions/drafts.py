@@ -3,6 +3,7 @@
 from csm.c_api.binding.handles import Handle
 from csm.c_api.functions.attributes import implied_attrs
 from csm.c_api.functions.graphs import REFERENCE, Port, TF_Graph, TF_Operation, dtype_of
+from csm.c_api.functions.library import check_call
 from csm.c_api.functions.shapes import infer
 from csm.errors import Error, invalid
 from csm.graph.importing import split_tensor_name
@@ -22,14 +23,18 @@ class TF_OperationDescription(Handle):
         self.inputs: list[Port] = []
         self.list_lengths: list[int] = []
         self.controls: list[TF_Operation] = []
+        self.places: set[bytes] = set()
         self.attrs: dict[str, bytes] = {}
         self.failure: Error | None = None
+
+    def set_attr(self, name: str, attr_value: bytes) -> None:
+        self.attrs[name] = attr_value
 
     def note_failure(self, error: Error) -> None:
         self.failure = self.failure or Error(error.code, error.message)
 
 
-TF_NewOperation = TF_OperationDescription
+TF_NewOperation = TF_NewOperationLocked = TF_OperationDescription
 
 
 def TF_AddInput(draft: TF_OperationDescription, source: Port) -> None:
@@ -49,18 +54,27 @@ def TF_SetDevice(draft: TF_OperationDescription, device: str) -> None:
     draft.device = device
 
 
+def TF_ColocateWith(draft: TF_OperationDescription, other: TF_Operation) -> None:
+    draft.places.add(f"loc:@{other.name}".encode())
+
+
 def TF_FinishOperation(draft: TF_OperationDescription) -> TF_Operation:
-    graph = draft.graph
+    graph, known = draft.graph, None
     try:
         node = _node(draft)
-        is_call = node.op in graph.functions
-        known = None if is_call else infer(_checked(TF_Operation(graph, node), draft))
+        if node.op in graph.functions:
+            check_call(graph.functions[node.op], list(map(dtype_of, draft.inputs)))
+        elif not any(value.HasField("placeholder") for value in node.attr.values()):
+            known = infer(_checked(TF_Operation(graph, node), draft))
     except Error as error:
         raise error.within(f"{draft.op_type} node {draft.name!r}") from None
     graph.extend([node])
     operation = graph.by_name[node.name]
     operation.outputs_known = known
     return operation
+
+
+TF_FinishOperationLocked = TF_FinishOperation
 
 
 def _node(draft: TF_OperationDescription) -> Message:
@@ -71,6 +85,9 @@ def _node(draft: TF_OperationDescription) -> Message:
     inputs = [draft.graph.tensor_name(source).removesuffix(":0") for source in draft.inputs]
     inputs += [f"^{draft.graph.own(source)}" for source in draft.controls]
     attrs = {name: messages.AttrValue.FromString(data) for name, data in draft.attrs.items()}
+    if draft.places:
+        places = attrs.setdefault("_class", messages.AttrValue()).list.s
+        places[:] = sorted({*places, *draft.places})
     return messages.NodeDef(
         name=draft.name, op=draft.op_type, input=inputs, device=draft.device, attr=attrs
     )

@@ -1,131 +1,72 @@
-"""Contexts, and single ops that run at once on their NumPy kernels."""
+"""Contexts, and filling in and looking at eager ops. `eager_dispatch` runs them."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from threading import local
+from weakref import ref
 
-import numpy as np
-
-from csm.c_api.binding.handles import Handle, Tensor, copy_array
-from csm.c_api.functions.attributes import implied_attrs
-from csm.c_api.functions.calls import TFE_Op, check_room
-from csm.c_api.functions.devices import absence_of
+from csm.c_api.binding.handles import Handle, Tensor
+from csm.c_api.binding.ops import DEVICE, OpMaker, TFE_Op
+from csm.c_api.functions.attributes import attrs_of_inputs
+from csm.c_api.functions.definitions import attr_type, attr_type_number
+from csm.c_api.functions.devices import absence_of, device_in, in_full
+from csm.c_api.functions.eager_dispatch import Request, Runtime, runs_functions
+from csm.c_api.functions.library import TF_Function
 from csm.c_api.functions.settings import TFE_ContextOptions, options_of
-from csm.dtypes import Array, DType
-from csm.errors import Error, from_exception, invalid, not_found, unimplemented
-from csm.graph.importing import Library
-from csm.ops.context import Site
-from csm.ops.registry import Op, find_op
-from csm.process.forking import cached_property
+from csm.errors import failed_precondition, invalid, not_found
+from csm.ops.registry import find_op
 from csm.proto import messages
-from csm.proto.attrs import decode_attrs
-from csm.runtime.engine import Engine
-from csm.runtime.execution.context import Context
-
-_MAX_KERNELS = 1024
-_MAX_KEPT_ATTR_BYTES = 4096
 
 
-class _Kernel(NamedTuple):
-    run: Callable[[Context, Sequence[Array]], list[Array]]
-    result_dtypes: list[DType]
-    keeps_inputs: bool
-
-
-class TFE_Context(Handle):
+class TFE_Context(OpMaker):
     def __init__(self, options: TFE_ContextOptions | None) -> None:
         self.options = options_of(options)
-        # Kept for speed, and so that a seeded random op goes on with its sequence.
-        self.kernels: dict[object, _Kernel] = {}
-
-    @cached_property
-    def engine(self) -> Engine:
-        """An op that the host runs is the host's own request, so it may use any file."""
-        options = self.options._replace(allow_read="/", allow_write="/")
-        return Engine(Library(messages.FunctionDefLibrary()), options)
+        self.runtime = Runtime(self.options, ref(self))
+        self.placement_policy = (options or TFE_ContextOptions).placement_policy
+        self.of_thread = local()
+        super().__init__(self.runtime)
 
 
-class _SingleOp(TFE_Op):
-    def __init__(self, context: TFE_Context, op_type: str) -> None:
-        if (op := find_op(op_type)) is None:
-            raise not_found(f"csm does not know the op {op_type!r}")
-        self.context = context
-        self.op = op
-        self.inputs = []
-        self.list_lengths: list[int] = []
-        self.attrs: dict[str, bytes] = {}
-        self.failure: Error | None = None
-        self._early_attrs: tuple[str, ...] = ()
-
-    def add(self, handles: list[Tensor]) -> None:
-        if not self.inputs:
-            self._early_attrs = tuple(self.attrs)
-        self.inputs += [handle.shared() for handle in handles]
-
-    def note_failure(self, error: Error) -> None:
-        self.failure = self.failure or Error(error.code, error.message)
-
-    def execute(self, inputs: list[Tensor], room: int | None) -> list[Tensor]:
-        lengths, self.list_lengths = tuple(self.list_lengths), []
-        if self.failure:
-            raise self.failure.within(self.op.name)
-        try:
-            kernel = self._kernel(tuple([tensor.dtype for tensor in inputs]), lengths)
-            check_room(len(kernel.result_dtypes), room)
-            arrays = [x.view().copy() if kernel.keeps_inputs else x.view() for x in inputs]
-            with np.errstate(all="ignore"):
-                results = kernel.run(Context(self.context.engine.environment), arrays)
-        except Exception as cause:
-            raise from_exception(cause).within(self.op.name) from None
-        pairs = zip(results, kernel.result_dtypes, strict=True)
-        return [copy_array(array, dtype, as_handle=True) for array, dtype in pairs]
-
-    def _kernel(self, dtypes: tuple[DType, ...], lengths: tuple[int, ...]) -> _Kernel:
-        kernels = self.context.kernels
-        key = self.op, dtypes, lengths, self._early_attrs, *self.attrs.items()
-        if (kernel := kernels.get(key)) is None:
-            # As in TensorFlow, a dtype that an input has settled stays. cppflow counts on it.
-            settled = {x.type_attr for x in self.op.signature.inputs if not x.is_list}
-            late = settled - set(self._early_attrs)
-            attrs = {name: value for name, value in self.attrs.items() if name not in late}
-            kernel = _bind(self.op, attrs, dtypes, lengths, self.context.engine.optimize)
-            if len(kernels) >= _MAX_KERNELS:
-                kernels.clear()
-            if sum(map(len, self.attrs.values())) <= _MAX_KEPT_ATTR_BYTES:
-                kernels[key] = kernel
-        return kernel
-
-
-def _bind(
-    op: Op,
-    encoded: dict[str, bytes],
-    dtypes: tuple[DType, ...],
-    lengths: tuple[int, ...],
-    optimize: bool,
-) -> _Kernel:
-    if any(argument.is_ref for argument in (*op.signature.inputs, *op.signature.outputs)):
-        raise unimplemented("an op on references runs only in a graph")
-    given = decode_attrs({name: messages.AttrValue.FromString(x) for name, x in encoded.items()})
-    attrs = op.complete(given | implied_attrs(op, given, dtypes, lengths))
-    results = op.output_dtypes(attrs)
-    run = (op.bind_fast if optimize else op.bind)(attrs, Site(op.name))
-    return _Kernel(run, results, not op.is_pure or DType.variant in results)
+class TFE_TensorDebugInfo(Handle):
+    def __init__(self, handle: Tensor) -> None:
+        self.shape = handle.shape
 
 
 TFE_NewContext = TFE_Context
-TFE_NewOp = _SingleOp
+TFE_TensorHandleTensorDebugInfo = TFE_TensorDebugInfo
 
 
-def TFE_OpAddInput(op: TFE_Op, handle: Tensor) -> None:
-    _single(op).add([handle])
+def TFE_ContextClearCaches(context: TFE_Context) -> None:
+    context.runtime.kernels.clear()
 
 
-def TFE_OpAddInputList(op: TFE_Op, handles: list[Tensor]) -> None:
-    _single(op).add(handles)
-    _single(op).list_lengths.append(len(handles))
+def TFE_ContextSetThreadLocalDevicePlacementPolicy(context: TFE_Context, policy: int) -> None:
+    context.of_thread.placement_policy = policy
 
 
-def TFE_OpSetDevice(op: TFE_Op, device: str) -> None:
-    op.device_error = absence_of(device)
+def TFE_ContextGetDevicePlacementPolicy(context: TFE_Context) -> int:
+    return getattr(context.of_thread, "placement_policy", context.placement_policy)
+
+
+def TFE_ContextStartStep(context: TFE_Context) -> None:
+    """No resource belongs to a step."""
+
+
+TFE_ContextEndStep = TFE_ContextStartStep
+
+
+def TFE_ContextAddFunction(context: TFE_Context, function: TF_Function) -> None:
+    TFE_ContextAddFunctionDef(context, function.definition.SerializeToString())
+
+
+def TFE_ContextAddFunctionDef(context: TFE_Context, proto: bytes) -> None:
+    context.runtime.add_function(TF_Function(proto).definition)
+
+
+def TFE_ContextRemoveFunction(context: TFE_Context, name: str) -> None:
+    context.runtime.remove_function(name)
+
+
+def TFE_ContextHasFunction(context: TFE_Context, name: str) -> bool:
+    return name in context.runtime.functions
 
 
 def TFE_TensorHandleCopyToDevice(handle: Tensor, context: TFE_Context, device: str) -> Tensor:
@@ -134,7 +75,105 @@ def TFE_TensorHandleCopyToDevice(handle: Tensor, context: TFE_Context, device: s
     return handle.shared(as_handle=True)
 
 
-def _single(op: TFE_Op) -> _SingleOp:
-    if not isinstance(op, _SingleOp):
-        raise invalid("a function's call op is given all its inputs when it is made")
-    return op
+def TFE_TensorDebugInfoOnDeviceNumDims(info: TFE_TensorDebugInfo) -> int:
+    return len(info.shape)
+
+
+def TFE_TensorDebugInfoOnDeviceDim(info: TFE_TensorDebugInfo, axis: int) -> int:
+    return info.shape[axis] if 0 <= axis < len(info.shape) else -1
+
+
+def TFE_NewOp(context: TFE_Context, op_type: str) -> TFE_Op:
+    if (op := find_op(op_type)) is None:
+        context.runtime.function(op_type)
+    elif not runs_functions(op):
+        context.admit(op_type)
+    return context.new_op(op_type)
+
+
+def TFE_OpAddInput(op: TFE_Op, handle: Tensor) -> None:
+    _runtime(op)
+    op.add_inputs([handle], False)
+
+
+def TFE_OpAddInputList(op: TFE_Op, handles: list[Tensor]) -> None:
+    _runtime(op)
+    op.add_inputs(handles, True)
+
+
+def TFE_OpSetDevice(op: TFE_Op, device: str) -> None:
+    op.note(DEVICE, in_full(device))
+
+
+def TFE_OpSetAttrFunction(op: TFE_Op, name: str, value: TFE_Op) -> None:
+    op.set_attr(name, messages.AttrValue(func={"name": TFE_OpGetName(value)}).SerializeToString())
+
+
+def TFE_OpSetAttrFunctionList(op: TFE_Op, name: str, values: list[TFE_Op]) -> None:
+    functions = [{"name": TFE_OpGetName(value)} for value in values]
+    op.set_attr(name, messages.AttrValue(list={"func": functions}).SerializeToString())
+
+
+def TFE_OpGetName(op: TFE_Op) -> str:
+    _runtime(op)
+    return Request(op.notes).op_type
+
+
+def TFE_OpGetContext(op: TFE_Op) -> Handle:
+    if (context := _runtime(op).context()) is None or context.is_deleted:
+        raise failed_precondition("the op's context has been deleted")
+    return context
+
+
+def TFE_OpGetDevice(op: TFE_Op) -> str:
+    return device_in(op.notes)
+
+
+def TFE_OpGetInputLength(op: TFE_Op, argument: str) -> int:
+    return _length(op, "input", argument)
+
+
+def TFE_OpGetOutputLength(op: TFE_Op, argument: str) -> int:
+    return _length(op, "output", argument)
+
+
+def TFE_OpGetAttrType(op: TFE_Op, name: str) -> tuple[int, bool]:
+    return _attr_type(_runtime(op), TFE_OpGetName(op), name)
+
+
+def TFE_OpNameGetAttrType(context: TFE_Context, op_type: str, name: str) -> tuple[int, bool]:
+    return _attr_type(context.runtime, op_type, name)
+
+
+def _runtime(op: TFE_Op) -> Runtime:
+    if not isinstance(op.subject, Runtime):
+        raise invalid("the call op of a model's function is complete, and has no type or context")
+    return op.subject
+
+
+def _attr_type(runtime: Runtime, op_type: str, name: str) -> tuple[int, bool]:
+    if op := find_op(op_type):
+        return attr_type_number(attr_type(op, name))
+    for attr in runtime.function(op_type).signature.attr:
+        if attr.name == name:
+            return attr_type_number(attr.type)
+    raise invalid(f"the function {op_type!r} has no attribute {name!r}")
+
+
+def _length(eager_op: TFE_Op, side: str, name: str) -> int:
+    runtime, request = _runtime(eager_op), Request(eager_op.notes)
+    op = find_op(request.op_type)
+    if op is None:
+        arguments = getattr(runtime.function(request.op_type).signature, f"{side}_arg")
+    else:
+        arguments = getattr(op.signature, f"{side}s")
+    if (argument := next((each for each in arguments if each.name == name), None)) is None:
+        raise invalid(f"{request.op_type} has no {side} {name!r}")
+    if op is None or not argument.is_list:
+        return 1
+    attrs = request.attrs(op)
+    if (counter := argument.count_attr or argument.type_attr) not in attrs and request.dtypes:
+        attrs |= attrs_of_inputs(op, attrs, request.dtypes, request.list_lengths)
+    if (count := (op.defaults | attrs).get(counter)) is None:
+        raise not_found(f"the length of {name!r} needs the attribute {counter!r}, which is not set")
+    return count if isinstance(count, int) else len(count)

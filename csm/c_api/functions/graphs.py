@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-from weakref import ref
+from typing import NamedTuple, Protocol
+from weakref import WeakSet, ref
 
 from csm.c_api.binding.handles import Handle, TF_Buffer
 from csm.dtypes import Array, DType, Shape
@@ -44,6 +44,10 @@ class Known(NamedTuple):
     value: Array | None = None
 
 
+class Follower(Protocol):
+    def note_change(self, operation: TF_Operation) -> None: ...
+
+
 class TF_Graph(Handle):
     def __init__(self) -> None:
         self.lock = new_lock()
@@ -51,6 +55,7 @@ class TF_Graph(Handle):
         self.by_name: dict[str, TF_Operation] = {}
         self.functions: dict[str, Message] = {}
         self.op_list: Message | None = None
+        self.followers: WeakSet[Follower] = WeakSet()
         self._readers: dict[str, list[TF_Input]] = defaultdict(list)
         self._indexed = 0
 
@@ -75,12 +80,26 @@ class TF_Graph(Handle):
             for node in nodes:
                 if node.name in self.by_name:
                     raise invalid(f"the graph already has a node named {node.name!r}")
-            if isinstance(self.graph_def, View):
-                self.graph_def = messages.GraphDef.FromString(self.graph_def.SerializeToString())
+            self.thaw()
             self.graph_def.node.extend(nodes)
             if functions:
                 self.graph_def.library.function.extend(functions)
             self._catch_up(functions)
+
+    def thaw(self) -> None:
+        """A loaded model's GraphDef cannot be changed, so take a copy."""
+        if isinstance(self.graph_def, View):
+            self.graph_def = messages.GraphDef.FromString(self.graph_def.SerializeToString())
+            for operation, node in zip(self.operations, self.graph_def.node, strict=True):
+                operation.node = node
+
+    def note_change(self, operation: TF_Operation) -> None:
+        """Its inputs or attributes are not what they were."""
+        vars(operation).pop("output_types", None)
+        operation.outputs_known, self._indexed = None, 0
+        self._readers.clear()
+        for follower in self.followers:
+            follower.note_change(operation)
 
     def own(self, operation: TF_Operation) -> str:
         """The operation's name, if it is one of this graph's."""
@@ -240,6 +259,10 @@ def TF_OperationInput(port: Port) -> TF_Output:
     if not 0 <= index < len(inputs := operation.inputs):
         raise Error(Code.OUT_OF_RANGE, f"node {operation.name!r} has no input {index}")
     return inputs[index]
+
+
+def TF_OperationAllInputs(operation: TF_Operation) -> list[TF_Output]:
+    return operation.inputs
 
 
 def TF_OperationInputType(port: Port) -> int:

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 
 cimport csm.c_api.binding.c as c
 from csm.c_api.binding.handles cimport Handle, Tensor, TF_Buffer, adopt, to_c_text
+from csm.c_api.binding.ops cimport TFE_Op
 
 import numpy as np
 
@@ -68,6 +69,26 @@ def TF_SetStatus(TF_Status target, int code, str message):
     c.TF_SetStatus(target.status, Code(code), to_c_text(message))
 
 
+def TF_SetStatusFromIOError(TF_Status target, int number, str context):
+    c.TF_SetStatusFromIOError(target.status, number, to_c_text(context))
+
+
+def TF_SetPayload(TF_Status target, str key, str value):
+    c.TF_SetPayload(target.status, to_c_text(key), to_c_text(value))
+
+
+cdef void _collect(const char* key, const char* value, void* pairs) noexcept nogil:
+    with gil:
+        (<list>pairs).append((<bytes>key, <bytes>value))
+
+
+def TF_ForEachPayload(TF_Status source, visitor, capture):
+    pairs = []
+    c.TF_ForEachPayload(source.status, _collect, <void*>pairs)
+    for key, value in pairs:
+        visitor(*[text.decode(errors="surrogateescape") for text in (key, value)], capture)
+
+
 def TF_GetCode(TF_Status source):
     return Code(c.TF_GetCode(source.status))
 
@@ -81,9 +102,7 @@ def TF_NewBuffer():
 
 
 def TF_NewBufferFromString(bytes data):
-    buffer = TF_Buffer()
-    buffer.fill(data)
-    return buffer
+    return TF_Buffer(data)
 
 
 def TF_GetBuffer(TF_Buffer buffer):
@@ -204,6 +223,17 @@ def TFE_TensorHandleDim(Tensor handle, int axis):
     size = c.TFE_TensorHandleDim(<c.TFE_TensorHandle*>handle.tensor, axis, outcome.status)
     outcome.check()
     return size
+
+
+def TFE_OpGetFlatInputCount(TFE_Op op):
+    return c.csm_input_count(op.op)
+
+
+def TFE_OpGetFlatInput(TFE_Op op, int index):
+    cdef TF_Status outcome = TF_Status()
+    cdef c.TFE_TensorHandle* handle = c.TFE_OpGetFlatInput(op.op, index, outcome.status)
+    outcome.check()
+    return adopt(c.csm_retain(<c.TF_Tensor*>handle))
 
 
 def TFE_TensorHandleDeviceName(Tensor handle):

@@ -26,6 +26,14 @@ class TF_Session(Runner):
         self.saved = saved
         self._model: Model | None = model
         self._operations_seen = len(graph.operations) if saved else -1
+        self._changed: str | None = None
+        with graph.lock:
+            graph.followers.add(self)
+
+    def note_change(self, operation: TF_Operation) -> None:
+        if operation in self.graph.operations[: max(self._operations_seen, 0)]:
+            self._changed = operation.name
+            self.calls.clear()
 
     def dispose(self) -> None:
         with self.graph.lock:
@@ -40,6 +48,9 @@ class TF_Session(Runner):
         with self.graph.lock:
             if self._model is None:
                 raise Error(Code.CANCELLED, "the session has been closed")
+            if self._changed is not None:
+                problem = f"the node {self._changed!r} has changed since the session took it in"
+                raise failed_precondition(f"{problem}; make a new session")
             call = self.calls[request] = self._compile(self._model.loaded, *request)
             return call
 
@@ -88,6 +99,10 @@ def TF_LoadSessionFromSavedModel(
         meta_graph.fill(model.loaded.meta_graph.SerializeToString())
     graph.adopt(model.loaded.meta_graph)
     return TF_Session(graph, model, TF_SavedModel(model))
+
+
+def TF_ExtendSession(session: TF_Session) -> None:
+    """A session follows its graph by itself."""
 
 
 TF_CloseSession = TF_Session.dispose

@@ -14,6 +14,7 @@ from csm.proto.views import view_of
 from csm.runtime.engine import PRECISIONS, Options, check_options
 
 _JIT_ON, _JIT_OFF, _FULL_TRACE = 1, -1, 3
+SILENT_PLACEMENT = 2
 Fact = TypeVar("Fact")
 
 
@@ -53,7 +54,7 @@ class TF_SessionOptions(_Configurable):
 
 
 class TFE_ContextOptions(_Configurable):
-    pass
+    placement_policy = SILENT_PLACEMENT
 
 
 class TF_DeviceList(Handle):
@@ -104,6 +105,10 @@ def TF_SetTarget(options: TF_SessionOptions, target: str) -> None:
 
 def TFE_ContextOptionsSetAsync(options: TFE_ContextOptions, value: int) -> None:
     """Such choices cannot change an answer."""
+
+
+def TFE_ContextOptionsSetDevicePlacementPolicy(options: TFE_ContextOptions, policy: int) -> None:
+    options.placement_policy = policy
 
 
 def CSM_SessionSettings(options: _Configurable) -> CSM_Settings:
@@ -167,8 +172,7 @@ TFE_NewContextOptions = TFE_ContextOptions
 TFE_ContextOptionsSetConfig = TF_SetConfig
 TF_EnableXLACompilation = TFE_ContextOptionsSetAsync
 TFE_ContextOptionsSetTfrt = TFE_ContextOptionsSetAsync
-TFE_ContextOptionsSetDevicePlacementPolicy = TFE_ContextOptionsSetAsync
-TFE_ContextListDevices = TF_SessionListDevices
+TFE_ContextListDevices = TF_DeprecatedSessionListDevices = TF_SessionListDevices
 CSM_ContextSettings = CSM_SessionSettings
 
 
@@ -179,9 +183,7 @@ def _of_device(index: int, fact: Fact) -> Fact:
 
 
 def _buffer_of(message: Message) -> TF_Buffer:
-    buffer = TF_Buffer()
-    buffer.fill(message.SerializeToString())
-    return buffer
+    return TF_Buffer(message.SerializeToString())
 
 
 def _read(type_name: str, proto: bytes) -> Message:

@@ -1,6 +1,7 @@
 """What is known of a graph's tensors before it runs, worked out when a host asks."""
 
 import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -28,7 +29,7 @@ def to_dims(shape: Shape) -> list[int] | None:
 
 def infer(operation: TF_Operation) -> list[Known]:
     """From what is known of its inputs. Raises if the op refuses those."""
-    for source in _unknown_sources(operation):
+    for source in upstream(operation, is_wanted=lambda each: each.outputs_known is None)[:-1]:
         try:
             source.outputs_known = _apply_rule(source)
         except Error:
@@ -50,6 +51,10 @@ def TF_GraphSetTensorShape(graph: TF_Graph, output: Port, dims: list[int] | None
     outputs[index] = outputs[index]._replace(shape=_merged(outputs[index].shape, from_dims(dims)))
 
 
+def TF_SetRequireShapeInferenceFns(graph: TF_Graph, require: bool) -> None:
+    """An op with no rule has outputs of unknown shape either way."""
+
+
 def _outputs(graph: TF_Graph, output: Port) -> list[Known]:
     operation = checked(output)[0]
     graph.own(operation)
@@ -61,18 +66,26 @@ def _outputs(graph: TF_Graph, output: Port) -> list[Known]:
     return operation.outputs_known
 
 
-def _unknown_sources(operation: TF_Operation) -> list[TF_Operation]:
-    """Each after its own inputs. The edge that closes a TF1 loop is not followed."""
-    order, seen, stack = [], {operation}, [(operation, iter(operation.inputs))]
+def upstream(
+    operation: TF_Operation,
+    looks_past: Callable[[TF_Operation], bool] = bool,
+    is_wanted: Callable[[TF_Operation], bool] = bool,
+) -> list[TF_Operation]:
+    """It and what it reads, each after its inputs. An edge that closes a loop is not followed."""
+
+    def entry(each: TF_Operation) -> tuple[TF_Operation, Iterator[Port]]:
+        return each, iter(each.inputs if looks_past(each) else ())
+
+    order, seen, stack = [], {operation}, [entry(operation)]
     while stack:
         for source, _ in stack[-1][1]:
-            if source.outputs_known is None and source not in seen:
+            if source not in seen and is_wanted(source):
                 seen.add(source)
-                stack.append((source, iter(source.inputs)))
+                stack.append(entry(source))
                 break
         else:
             order.append(stack.pop()[0])
-    return order[:-1]
+    return order
 
 
 def _as_recorded(operation: TF_Operation) -> list[Known]:

@@ -3,7 +3,7 @@
 #ifndef CSM_ENTRY_H
 #define CSM_ENTRY_H
 
-#include "objects.h"
+#include "shortcuts.h"
 
 /* `binding` belongs to the bridge, which makes it from the prototype on the first call. */
 typedef struct {
@@ -17,5 +17,7 @@ typedef void (*csm_bridge)(csm_function* function, void** arguments, void* resul
 
 /* Calls the bridge with the GIL held. If there is no runtime: false, and `status` says why. */
 bool csm_forward(csm_function* function, void** arguments, void* result, TF_Status* status);
+/* The same, for a function that executes its first argument, an op. */
+bool csm_forward_in_turn(csm_function* function, void** arguments, void* result, TF_Status* status);
 
 #endif

@@ -51,12 +51,12 @@ static bool set_dims(TF_Tensor* tensor, const int64_t* dims, int rank) {
   return true;
 }
 
-static csm_storage* hold(csm_storage* storage) {
+csm_storage* csm_hold(csm_storage* storage) {
   __atomic_add_fetch(&storage->owners, 1, __ATOMIC_RELAXED);
   return storage;
 }
 
-static void let_go(csm_storage* storage) {
+void csm_let_go(csm_storage* storage) {
   if (__atomic_sub_fetch(&storage->owners, 1, __ATOMIC_ACQ_REL)) return;
   for (size_t n = 0; n < storage->own_strings; n++) {
     TF_TString_Dealloc((TF_TString*)storage->data + n);
@@ -69,11 +69,11 @@ static void let_go(csm_storage* storage) {
 static TF_Tensor* wrap(csm_storage* storage, TF_DataType dtype, const int64_t* dims, int rank) {
   TF_Tensor* tensor = malloc(sizeof *tensor);
   if (tensor) {
-    *tensor = (TF_Tensor){CSM_KIND_TENSOR, dtype, 0, tensor->inline_dims, storage, {0}};
+    *tensor = (TF_Tensor){CSM_KIND_TENSOR, dtype, 0, tensor->inline_dims, storage, {0}, 0};
     if (set_dims(tensor, dims, rank)) return tensor;
   }
   free(tensor);
-  let_go(storage);
+  csm_let_go(storage);
   return NULL;
 }
 
@@ -92,16 +92,31 @@ TF_Tensor* csm_allocate(TF_DataType dtype, const int64_t* dims, int rank, size_t
 }
 
 TF_Tensor* csm_share(const TF_Tensor* tensor, csm_kind kind) {
-  TF_Tensor* shared = wrap(hold(tensor->storage), tensor->dtype, tensor->dims, tensor->rank);
+  TF_Tensor* shared = wrap(csm_hold(tensor->storage), tensor->dtype, tensor->dims, tensor->rank);
   if (shared) shared->kind = kind;
   return shared;
 }
 
+TF_Tensor* csm_retain(TF_Tensor* tensor) {
+  __atomic_add_fetch(&tensor->other_owners, 1, __ATOMIC_RELAXED);
+  return tensor;
+}
+
 void csm_release(TF_Tensor* tensor) {
-  if (!tensor) return;
-  let_go(tensor->storage);
+  if (!tensor || __atomic_fetch_sub(&tensor->other_owners, 1, __ATOMIC_ACQ_REL)) return;
+  csm_let_go(tensor->storage);
   if (tensor->dims != tensor->inline_dims) free(tensor->dims);
   free(tensor);
+}
+
+bool csm_assign(TF_Tensor* to, const TF_Tensor* from, TF_DataType dtype, const int64_t* dims,
+                int rank) {
+  if (!set_dims(to, dims, rank)) return false;
+  csm_storage* before = to->storage;
+  to->storage = csm_hold(from->storage);
+  to->dtype = dtype;
+  csm_let_go(before);
+  return true;
 }
 
 TF_Tensor* TF_AllocateTensor(TF_DataType dtype, const int64_t* dims, int rank, size_t length) {
@@ -193,13 +208,8 @@ void TF_TensorBitcastFrom(const TF_Tensor* from, TF_DataType dtype, TF_Tensor* t
   } else if (!csm_is_whole(from) || !fits(to_size, dims, rank, length) ||
              to_size * csm_count(dims, rank) != length) {
     csm_report(status, TF_INVALID_ARGUMENT, "that dtype and shape do not make %zu bytes", length);
-  } else if (!set_dims(to, dims, rank)) {
+  } else if (!csm_assign(to, from, dtype, dims, rank)) {
     csm_report(status, TF_RESOURCE_EXHAUSTED, "out of memory");
-  } else {
-    csm_storage* before = to->storage;
-    to->storage = hold(from->storage);
-    to->dtype = dtype;
-    let_go(before);
   }
 }
 

@@ -28,10 +28,17 @@ typedef enum TF_Code {
 } TF_Code;
 
 typedef struct TF_Status TF_Status;
+typedef void (*TF_PayloadVisitor)(const char* key, const char* value, void* capture);
 
 CSM_LOCAL CSM_OWNED TF_Status* TF_NewStatus(void);
 CSM_LOCAL void TF_DeleteStatus(CSM_TAKEN TF_Status* target);
 CSM_LOCAL void TF_SetStatus(TF_Status* target, TF_Code code, const char* message);
+/* The code that suits the errno `number`, with `context` and then the system's words for it. */
+CSM_LOCAL void TF_SetStatusFromIOError(TF_Status* target, int number, const char* context);
+/* Only a failure has payloads, one for each key, and they go when the status is next set. */
+CSM_LOCAL void TF_SetPayload(TF_Status* target, const char* key, const char* value);
+CSM_LOCAL void TF_ForEachPayload(const TF_Status* source, TF_PayloadVisitor visitor,
+                                 CSM_NULLABLE void* capture);
 CSM_LOCAL TF_Code TF_GetCode(const TF_Status* source);
 /* Empty for TF_OK. The text lasts until the status next changes. */
 CSM_LOCAL const char* TF_Message(const TF_Status* source);

@@ -1,4 +1,4 @@
-"""Graphs, sessions and eager ops through csm.c_api."""
+"""Graphs and sessions through csm.c_api."""
 
 import ctypes
 import inspect
@@ -11,49 +11,8 @@ import csm
 from csm import c_api as tf
 from csm.c_api.binding.declarations import read_declarations
 from csm.c_api.binding.implementations import find
-
-
-@pytest.fixture
-def status():
-    return tf.TF_NewStatus()
-
-
-def add(graph, op_type, name, status, *inputs, **attrs):
-    draft = tf.TF_NewOperation(graph, op_type, name)
-    for source in inputs:
-        if isinstance(source, list):
-            tf.TF_AddInputList(draft, [(each, 0) for each in source])
-        else:
-            tf.TF_AddInput(draft, (source, 0))
-    for key, (kind, *value) in attrs.items():
-        getattr(tf, f"TF_SetAttr{kind}")(draft, key, *value)
-    return tf.TF_FinishOperation(draft, status)
-
-
-def constant(graph, name, value, status):
-    tensor = tf.tensor_from_numpy(value)
-    dtype = "Type", tf.TF_TensorType(tensor)
-    return add(graph, "Const", name, status, dtype=dtype, value=("Tensor", tensor, status))
-
-
-def placeholder(graph, name, dims, status):
-    return add(graph, "Placeholder", name, status, dtype=("Type", 1), shape=("Shape", dims))
-
-
-def run(session, feeds, fetch, status):
-    ports, values = [(x, 0) for x in feeds], [tf.tensor_from_numpy(x, 1) for x in feeds.values()]
-    results = tf.TF_SessionRun(session, None, ports, values, [(fetch, 0)], [], None, status)
-    assert tf.TF_GetCode(status) == tf.TF_OK, tf.TF_Message(status)
-    return tf.tensor_to_numpy(results[0]).tolist()
-
-
-def eager(context, op_type, status, *inputs, **attrs):
-    op = tf.TFE_NewOp(context, op_type, status)
-    for handle in inputs:
-        tf.TFE_OpAddInput(op, handle, status)
-    for key, (kind, *value) in attrs.items():
-        getattr(tf, f"TFE_OpSetAttr{kind}")(op, key, *value)
-    return tf.TFE_Execute(op, status)
+from csm.proto import messages
+from tests.c_api.functions.helpers import add, constant, eager, placeholder, run
 
 
 def test_each_declared_function_is_exported_and_implemented():
@@ -175,11 +134,88 @@ def test_a_model_reads_only_allowed_folders(models, status, tmp_path, monkeypatc
         assert tf.tensor_to_numpy(results[0]) == b"hello"
 
 
-def test_an_eager_variable_keeps_its_own_copy(status):
-    context, dtype = tf.TFE_NewContext(None, status), ("Type", tf.TF_FLOAT)
-    (variable,) = eager(context, "VarHandleOp", status, dtype=dtype, shape=("Shape", [2], status))
-    tensor = tf.tensor_from_numpy([1, 2], tf.TF_FLOAT)
-    eager(context, "AssignVariableOp", status, variable, tf.TFE_NewTensorHandle(tensor, status))
-    tf.TF_TensorData(tensor)[:] = bytes(8)
-    (value,) = eager(context, "ReadVariableOp", status, variable, dtype=dtype)
-    assert tf.tensor_to_numpy(value).tolist() == [1, 2]
+def graph_def_of(graph, status):
+    tf.TF_GraphToGraphDef(graph, buffer := tf.TF_NewBuffer(), status)
+    return buffer
+
+
+def test_a_tf1_loop_that_is_imported_twice_has_two_frames(status):
+    source, graph = tf.TF_NewGraph(), tf.TF_NewGraph()
+    add(
+        source,
+        "Enter",
+        "in",
+        status,
+        placeholder(source, "x", [], status),
+        frame_name=("String", b"f"),
+    )
+    for prefix in "ab":
+        tf.TF_ImportGraphDefOptionsSetPrefix(options := tf.TF_NewImportGraphDefOptions(), prefix)
+        tf.TF_GraphImportGraphDef(graph, graph_def_of(source, status), options, status)
+        enter = tf.TF_GraphOperationByName(graph, f"{prefix}/in")
+        assert tf.TF_OperationGetAttrString(enter, "frame_name", status) == f"{prefix}/f".encode()
+
+
+def test_a_session_that_has_seen_a_node_refuses_to_run_once_it_changes(models, status):
+    graph, folder = tf.TF_NewGraph(), models / "arithmetic"
+    session = tf.TF_LoadSessionFromSavedModel(None, None, folder, ["serve"], graph, None, status)
+    a, b = [tf.CSM_SignatureInput(session, "serving_default", x, status).oper for x in "ab"]
+    minus = add(graph, "Neg", "minus", status, a)
+    tf.TF_UpdateEdge(graph, (constant(graph, "n", np.int32(1), status), 0), (minus, 0), status)
+    assert tf.TF_GetCode(status) == tf.TF_INVALID_ARGUMENT
+    tf.TF_UpdateEdge(graph, (b, 0), (minus, 0), status)
+    tf.TF_SetRequestedDevice(graph, a, "/cpu:0")
+    assert run(session, {a: 2, b: 1}, minus, status) == -1
+    tf.TF_UpdateEdge(graph, (a, 0), (minus, 0), status)
+    one = tf.tensor_from_numpy(1, tf.TF_FLOAT)
+    tf.TF_SessionRun(session, None, [(a, 0), (b, 0)], [one, one], [(minus, 0)], [], None, status)
+    assert tf.TF_GetCode(status) == tf.TF_FAILED_PRECONDITION
+    assert run(tf.TF_NewSession(graph, None, status), {a: 2}, minus, status) == -2
+
+
+def test_an_older_session_grows_by_nodes_that_read_its_own(status):
+    session = tf.TF_NewDeprecatedSession(None, status)
+    x = {"name": "x", "op": "Placeholder", "attr": {"dtype": {"type": 1}}}
+    y = {"name": "y", "op": "Neg", "input": ["x"], "attr": {"T": {"type": 1}}}
+    for node, code in [(y, tf.TF_INVALID_ARGUMENT), (x, tf.TF_OK), (y, tf.TF_OK)]:
+        tf.TF_ExtendGraph(session, messages.GraphDef(node=[node]), status)
+        assert tf.TF_GetCode(status) == code
+    (result,) = tf.TF_Run(
+        session, None, ["x"], [tf.tensor_from_numpy(2, 1)], ["y:0"], [], None, status
+    )
+    assert tf.tensor_to_numpy(result) == -2
+
+
+def test_a_function_names_list_outputs_and_keeps_its_effects(status):
+    body = tf.TF_NewGraph()
+    x = placeholder(body, "scope/X", [2], status)
+    parts = add(body, "Unpack", "parts", status, x, num=("Int", 2))
+    idle = add(body, "NoOp", "idle", status)
+    function = tf.TF_GraphToFunctionWithControlOutputs(
+        body, "second", 1, None, [(x, 0)], [(parts, 1)], ["out"], [idle], None, None, None, status
+    )
+    tf.TF_FunctionToFunctionDef(function, buffer := tf.TF_NewBuffer(), status)
+    definition = messages.FunctionDef.FromString(buffer.data)
+    assert definition.signature.input_arg[0].name == "scope_x"
+    assert (definition.ret, definition.control_ret) == ({"out": "parts:output:1"}, {"idle": "idle"})
+    graph, name = tf.TF_NewGraph(), tf.TF_FunctionName(function)
+    assert name.startswith("second_")
+    tf.TF_GraphCopyFunction(graph, function, None, status)
+    given = placeholder(graph, "x", [2], status)
+    call = add(graph, name, "call", status, given)
+    assert run(tf.TF_NewSession(graph, None, status), {given: [3, 4]}, call, status) == 4
+
+
+def test_what_csm_leaves_out_says_so(status):
+    declarations = read_declarations(Path(csm.get_include())).values()
+    library = ctypes.CDLL(csm.get_library())
+    library.TF_NewStatus.restype = ctypes.c_void_p
+    native = ctypes.c_void_p(library.TF_NewStatus())
+    library.TF_NewServer(None, ctypes.c_size_t(0), native)
+    assert library.TF_GetCode(native) == tf.TF_UNIMPLEMENTED
+    library.TF_DeleteStatus(native)
+    for each in declarations:
+        if each.home == "UNIMPLEMENTED" and each.has_status:
+            getattr(tf, each.name)(status)
+            assert tf.TF_GetCode(status) == tf.TF_UNIMPLEMENTED
+            assert each.name in tf.TF_Message(status)

@@ -58,6 +58,62 @@ static void call_eagerly(const Model* model, int times) {
   TF_DeleteTensor(tensor);
 }
 
+static TFE_Context* context;
+
+/* `type` is an op that gives x for a positive scalar x. */
+static TFE_Op* unary_op(const char* type, float x) {
+  TF_Tensor* tensor = scalar(x);
+  TFE_TensorHandle* input = TFE_NewTensorHandle(tensor, status);
+  TFE_Op* op = TFE_NewOp(context, type, status);
+  TFE_OpSetAttrType(op, "T", TF_FLOAT);
+  OK(TFE_OpAddInput(op, input, status));
+  TFE_DeleteTensorHandle(input), TF_DeleteTensor(tensor);
+  return op;
+}
+
+static void finish_op(TFE_Op* op, float expected) {
+  TFE_TensorHandle* result;
+  OK(TFE_Execute(op, &result, &(int){1}, status));
+  TF_Tensor* tensor = TFE_TensorHandleResolve(result, status);
+  CHECK(*(float*)TF_TensorData(tensor) == expected);
+  TFE_DeleteOp(op), TFE_DeleteTensorHandle(result), TF_DeleteTensor(tensor);
+}
+
+static void run_ops(int times) {
+  const char* types[] = {"Abs", "Relu", "Identity", "Floor"};
+  for (int n = 0; n < times; n++) finish_op(unary_op(types[n % 4], n), n);
+}
+
+static void* work_eagerly(void* unused) {
+  status = TF_NewStatus();
+  run_ops(2000);
+  TF_DeleteStatus(status);
+  return unused;
+}
+
+/* Threads share a context. Then an op whose notes outgrow their first room outlives it. */
+static void eager(void) {
+  pthread_t threads[8];
+  OK(context = TFE_NewContext(NULL, status));
+  for (int n = 0; n < 8; n++) CHECK(!pthread_create(threads + n, NULL, work_eagerly, NULL));
+  for (int n = 0; n < 8; n++) pthread_join(threads[n], NULL);
+  TFE_Op *last = unary_op("Abs", 3), *sum = TFE_NewOp(context, "AddN", status);
+  TFE_TensorHandle* three = TFE_OpGetFlatInput(last, 0, status);
+  for (int n = 0; n < 100; n++) OK(TFE_OpAddInput(sum, three, status));
+  GIVES(TF_OUT_OF_RANGE, TFE_OpGetFlatInput(last, 1, status));
+  GIVES(TF_INVALID_ARGUMENT, TFE_OpAddInput(last, NULL, status));
+  GIVES(TF_INVALID_ARGUMENT, TFE_OpAddInput((TFE_Op*)context, three, status));
+  GIVES(TF_INVALID_ARGUMENT, TFE_NewOp((TFE_Context*)last, "Abs", status));
+  TFE_Op* faulty = unary_op("Abs", 1);
+  TFE_OpSetAttrIntList(faulty, "sizes", NULL, 2);
+  GIVES(TF_INVALID_ARGUMENT, TFE_Execute(faulty, &three, &(int){1}, status));
+  TFE_DeleteOp(faulty);
+  TFE_DeleteContext(context);
+  GIVES(TF_FAILED_PRECONDITION, TFE_OpGetContext(last, status));
+  finish_op(last, 3);
+  finish_op(sum, 300);
+}
+
 /* Loads a model of its own, and then makes `times` calls into the shared one, if there is one. */
 static void* work(void* times) {
   status = TF_NewStatus();
@@ -122,12 +178,14 @@ static long resident_kb(void) {
 static void exercise(int calls, int loads) {
   call(&shared, calls);
   call_eagerly(&shared, calls);
+  run_ops(calls);
   for (int n = 0; n < loads; n++) in_threads(1, 1);
 }
 
 /* Prints the growth in kilobytes. */
 static void memory(void) {
   shared = load();
+  OK(context = TFE_NewContext(NULL, status));
   exercise(1000, 30);
   long before = resident_kb();
   exercise(100000, 200);
@@ -190,6 +248,7 @@ int main(int argc, char** argv) {
   models = argv[1];
   status = TF_NewStatus();
   if (strcmp(scenario, "threads") == 0) threads();
+  else if (strcmp(scenario, "eager") == 0) eager();
   else if (strcmp(scenario, "forks") == 0) forks();
   else if (strcmp(scenario, "memory") == 0) memory();
   else if (strcmp(scenario, "releases") == 0) releases();

@@ -36,8 +36,9 @@ def test_saved_model_scenarios(host, models):
     run(host("saved_models"), models, env={})
 
 
-def test_a_host_prints_what_it_prints_with_tensorflow(host, models):
-    assert run(host("portable"), models, env={}) == (HOSTS / "portable.txt").read_text()
+@pytest.mark.parametrize("name", ["portable", "building"])
+def test_a_host_prints_what_it_prints_with_tensorflow(host, models, name):
+    assert run(host(name), models, env={}) == (HOSTS / f"{name}.txt").read_text()
 
 
 def test_a_sentence_becomes_logits_with_no_op_library(host, models):
@@ -68,7 +69,7 @@ def test_load_faults(host, copy_model, tmp_path):
     assert dict(zip(expected, map(int, printed), strict=True)) == expected
 
 
-@pytest.mark.parametrize("scenario", ["threads", "forks", "releases", "floats"])
+@pytest.mark.parametrize("scenario", ["threads", "eager", "forks", "releases", "floats"])
 def test_threads_forks_lifetimes_and_floating_point_modes(host, models, scenario):
     run(host("process"), models, scenario, env={})
 
@@ -109,5 +110,8 @@ def test_clean_under_address_sanitizer(models, tmp_path):
         "-pthread",
         "-ldl",
     ]
-    for name, *arguments in [["saved_models"], ["portable"], ["process", "threads"]]:
-        run(compile_c(HOSTS / f"{name}.c", tmp_path / name, *flags), models, *arguments, env={})
+    scenarios = {"saved_models": [""], "portable": [""], "building": [""]}
+    for name, listed in (scenarios | {"process": ["threads", "eager"]}).items():
+        program = compile_c(HOSTS / f"{name}.c", tmp_path / name, *flags)
+        for scenario in listed:
+            run(program, models, *scenario.split(), env={})
