@@ -10,7 +10,6 @@ from libc.string cimport memcmp, memcpy
 
 from csm.ops.text.spans cimport (
     Span,
-    as_strings,
     int64s,
     new_like,
     new_vector,
@@ -49,11 +48,14 @@ cdef class Buffer:
 
 
 cdef class Texts:
-    """The strings of a tensor, in order."""
+    """The strings of a tensor, in order. It keeps them alive, whatever other threads do to that."""
 
     def __cinit__(self, cnp.ndarray strings not None):
         cdef Py_ssize_t row
-        self.strings, self.count = as_strings(strings), cnp.PyArray_SIZE(strings)
+        if not cnp.PyArray_ISOBJECT(strings):
+            raise ValueError("expected a tensor of strings")
+        self.strings = cnp.PyArray_NewCopy(strings, cnp.NPY_CORDER)
+        self.count = cnp.PyArray_SIZE(strings)
         self.storage = new_vector(self.count * sizeof(Span), cnp.NPY_UINT8)
         self.spans = <Span*>cnp.PyArray_DATA(self.storage)
         for row in range(self.count):
@@ -104,7 +106,7 @@ cdef class Tokens:
 
     def __cinit__(self, Texts texts not None):
         self.texts, self.splits = texts, Buffer(8 * texts.count)
-        self.items = Buffer((texts.count + texts.total_size // 16) * sizeof(Token))
+        self.items = Buffer(max(texts.count * 3 // 2, texts.total_size // 4) * sizeof(Token))
         self.end_row()
 
     cdef int end_row(self) except -1 nogil:

@@ -119,26 +119,27 @@ cdef class Matcher:
                     rewriting.end_row()
         return rewriting.result()
 
-    def split(self, cnp.ndarray strings not None, Matcher kept):
-        """Cut out the first group of each match. Those that `kept` matches are tokens too."""
+    def split(self, cnp.ndarray strings not None, Matcher kept, bint keeps_all):
+        """Cut out each match, or its first group. Those that `kept` matches are tokens too."""
         cdef Texts texts = Texts(strings)
         cdef Tokens tokens = Tokens(texts)
         cdef Py_ssize_t row, done
         cdef const uint8_t* nul
-        cdef Span text
+        cdef Span text, delimiter
         cdef Found found
         with nogil:
             for row in range(texts.count):
                 text, done = texts.spans[row], 0
                 nul = <const uint8_t*>memchr(text.data, 0, text.size)  # TensorFlow stops there
                 text.size = nul - text.data if nul else text.size
-                while self.groups and self.search(part_of(text, done, text.size), &found):
+                while self.search(part_of(text, done, text.size), &found):
                     if found.match_end == 0 or found.start < 0:
                         refuse_delimiter(found)
                     if found.start:
                         add_token(tokens, done, done + found.start, 0, False)
                     found.start, found.end = done + found.start, done + found.end
-                    if kept is not None and kept.is_whole(part_of(text, found.start, found.end)):
+                    delimiter = part_of(text, found.start, found.end)
+                    if keeps_all or (kept is not None and kept.is_whole(delimiter)):
                         add_token(tokens, found.start, found.end, 0, False)
                     done += found.match_end
                     spend(texts, found.match_end)
@@ -156,13 +157,21 @@ cdef class Matcher:
         offset[0] += character.size
         return -1 if character.code == ILL_FORMED else record_of(self.classes, character.code)[0]
 
+    cdef inline Py_ssize_t next_candidate(self, Span text, Py_ssize_t offset) noexcept nogil:
+        """Skip ASCII that is in no class, but not the last byte."""
+        while offset < text.size - 1 and text.data[offset] < 0x80:
+            if self.ascii_classes[text.data[offset]]:
+                break
+            offset += 1
+        return offset
+
     cdef bint search(self, Span text, Found* found) except -1 nogil:
         if self.classes is None:
             return self.search_with_re2(text, found)
         cdef Py_ssize_t start = 0, offset = 0
         cdef int first, bits = 0
         while not bits and offset < text.size:
-            start = offset
+            start = offset = self.next_candidate(text, offset)
             bits = self.classes_at(text, &offset)
         found.start, found.end, first = start, offset, bits & -bits
         if first & self.repeated:

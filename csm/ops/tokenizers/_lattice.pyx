@@ -2,10 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from csm.ops.text._batches cimport Buffer, Texts, Tokens, add_token, claim, part_of, rewind, spend
-from csm.ops.text.spans cimport Span, as_int64, int64s
+from csm.ops.text.spans cimport Span, as_int64, int64s, new_vector
 from csm.ops.text.utf8 cimport valid_prefix
 from csm.ops.tokenizers._vocabulary cimport UNKNOWN, Vocabulary, find, hashed
 
@@ -28,6 +28,10 @@ cdef class Lattice:
     cdef const int64_t* id_of_byte
     cdef int unknown_id
     cdef float unknown_score
+    # A bit is set at the code of each prefix of a piece, so that a search can stop early.
+    cdef cnp.ndarray prefixes
+    cdef uint8_t* prefix_bits
+    cdef uint64_t prefix_mask
 
     def __cinit__(self, pieces, usable_ids, scores, int unknown_id, float unknown_score, byte_ids):
         self.vocabulary = Vocabulary(pieces, usable_ids)
@@ -36,6 +40,19 @@ cdef class Lattice:
         self.unknown_id, self.unknown_score = unknown_id, unknown_score
         self.byte_ids = as_int64(byte_ids)
         self.id_of_byte = int64s(self.byte_ids) if len(byte_ids) == 256 else NULL
+        self.note_prefixes(self.vocabulary.pieces)
+
+    cdef note_prefixes(self, Texts pieces):
+        cdef Py_ssize_t row, end, size = 1 << int(pieces.total_size).bit_length()
+        cdef uint64_t code
+        self.prefixes = new_vector(size, cnp.NPY_UINT8)
+        self.prefixes.fill(0)
+        self.prefix_bits, self.prefix_mask = <uint8_t*>cnp.PyArray_DATA(self.prefixes), size - 1
+        for row in range(pieces.count):
+            code = self.vocabulary.seed
+            for end in range(pieces.spans[row].size):
+                code = hashed(code, part_of(pieces.spans[row], end, end + 1))
+                self.prefix_bits[code & self.prefix_mask] |= 1 << (code >> 61)
 
     def search(self, cnp.ndarray normalized not None):
         cdef Texts texts = Texts(normalized)
@@ -70,6 +87,8 @@ cdef class Lattice:
                 code, end = hashed(code, part_of(text, end, end + 1)), end + 1
                 if end < text.size and text.data[end] & 0xC0 == 0x80:
                     continue
+                if not self.prefix_bits[code & self.prefix_mask] >> (code >> 61) & 1:
+                    break
                 id = find(self.vocabulary, code, part_of(text, 0, 0), part_of(text, start, end))
                 if id != UNKNOWN:
                     offer(paths + end, here + self.score_of[id], id, start)

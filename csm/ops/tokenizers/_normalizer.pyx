@@ -5,7 +5,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 
 from csm.ops.text._batches cimport Buffer, Rewriting, Texts, append, claim, part_of, push, spend
 from csm.ops.text._characters cimport CharacterTable, record_of
@@ -13,6 +13,9 @@ from csm.ops.text.spans cimport Span
 from csm.ops.text.utf8 cimport Character, from_utf8, to_utf8
 
 cnp.import_array()
+
+cdef extern from *:
+    const uint64_t HIGH_BITS "0x8080808080808080ULL"
 
 cdef enum:
     CODE_BITS = 21
@@ -159,15 +162,36 @@ cdef class Normalizer:
 cdef inline Py_ssize_t end_of_ascii(Span text, Py_ssize_t start) noexcept nogil:
     """The end of a run of ASCII, less a last character that a mark may follow."""
     cdef Py_ssize_t end = start
+    while end + 8 <= text.size and not eight_at(text.data + end) & HIGH_BITS:
+        end += 8
     while end < text.size and text.data[end] < 0x80:
         end += 1
     return end if end == text.size else end - 1
 
 
 cdef inline void copy_ascii(Span text, uint8_t* out, bint folds) noexcept nogil:
-    cdef Py_ssize_t index
-    for index in range(text.size):
-        out[index] = text.data[index] + 32 * (folds & (<uint8_t>(text.data[index] - c'A') < 26))
+    cdef Py_ssize_t index, whole = text.size & ~7
+    cdef uint64_t eight
+    memcpy(out, text.data, text.size)
+    if folds:
+        for index in range(0, whole, 8):
+            eight = lowered(eight_at(out + index))
+            memcpy(out + index, &eight, 8)
+        for index in range(whole, text.size):
+            out[index] = lowered(out[index])
+
+
+cdef inline uint64_t eight_at(const uint8_t* data) noexcept nogil:
+    cdef uint64_t eight
+    memcpy(&eight, data, 8)
+    return eight
+
+
+cdef inline uint64_t lowered(uint64_t ascii) noexcept nogil:
+    """Each sum sets the high bit of the bytes from a letter on, and carries into no other."""
+    cdef uint64_t ones = HIGH_BITS >> 7
+    cdef uint64_t capitals = (ascii + (0x80 - c'A') * ones) & ~(ascii + (0x7F - c'Z') * ones)
+    return ascii | (capitals & HIGH_BITS) >> 2
 
 
 cdef inline int write_character(Buffer out, int code) except -1 nogil:

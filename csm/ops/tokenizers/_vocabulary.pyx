@@ -19,7 +19,7 @@ cdef class Vocabulary:
         self.pieces = Texts(pieces)
         # It differs between processes, so that no vocabulary can be made to collide.
         self.seed = <int64_t>hash(b"pieces")
-        self.mask = (4 << int(held.size).bit_length()) - 1
+        self.mask = (2 << int(held.size).bit_length()) - 1
         self.storage = new_vector(self.mask + 1, cnp.NPY_INT64)
         self.storage.fill(UNKNOWN)
         self.slots = <Slot*>int64s(self.storage)

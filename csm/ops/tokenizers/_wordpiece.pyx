@@ -1,3 +1,4 @@
+# cython: cdivision=True
 """Cuts words into the longest pieces that a vocabulary has, from left to right."""
 
 cimport cython
@@ -7,7 +8,7 @@ from libc.stdint cimport uint64_t
 from csm.ops.text._batches cimport Buffer, Texts, Tokens, add_token, claim, part_of, rewind, spend
 from csm.ops.text.spans cimport Span, span_of
 from csm.ops.text.utf8 cimport valid_prefix
-from csm.ops.tokenizers._vocabulary cimport UNKNOWN, Vocabulary, find, hashed
+from csm.ops.tokenizers._vocabulary cimport GROUP, UNKNOWN, Vocabulary, find, find_group, hashed
 
 cnp.import_array()
 
@@ -45,13 +46,19 @@ cdef class Wordpiece:
         """The pieces, and then the columns of their `Tokens`."""
         cdef Texts texts = Texts(words)
         cdef Py_ssize_t row, size, unknown_size = -1 if unknown is None else len(unknown)
+        cdef int[GROUP] whole
         self.tokens = Tokens(texts)
         with nogil:
             for row in range(texts.count):
+                if row % GROUP == 0:
+                    size = min(GROUP, texts.count - row)
+                    find_group(self.vocabulary, texts.spans + row, size, whole)
                 size = texts.spans[row].size
                 if size > most_bytes:  # TensorFlow then gives the size of what stands for it
                     size = size if unknown_size < 0 else unknown_size
                     add_token(self.tokens, 0, size, UNKNOWN, False)
+                elif size and whole[row % GROUP] != UNKNOWN and not 0 < self.most_characters < size:
+                    add_token(self.tokens, 0, size, whole[row % GROUP], False)
                 else:
                     self.cut_word(texts.spans[row])
                 self.tokens.end_row()

@@ -1,28 +1,52 @@
 """A SentencePiece model. Its makers' library does all but find a unigram model's best path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from csm.dtypes import Array
 from csm.errors import Code, Error, invalid
 from csm.ops.tokenizers._lattice import Lattice
-from csm.ops.tokenizers.rows import in_rows, sizes_of_strings, string_vector
+from csm.ops.tokenizers.rows import sizes_of_strings, splits_of_rows, string_vector
 from csm.process.forking import delaying_fork
+from csm.process.limits import poll
 
 # Kinds of piece.
 _NORMAL, _USER_DEFINED = 1, 4
 _UNKNOWN_PENALTY = 10
 
 
-class Piece(NamedTuple):
-    id: int
-    text: bytes
-    start: int
-    end: int
+class Form(NamedTuple):
+    """What is wanted of each piece."""
+
+    is_text: bool
+    has_offsets: bool
+
+
+class Encoded(NamedTuple):
+    lengths: Array
+    values: Array
+    # The start and the end of each piece, or no columns.
+    offsets: Array
+
+
+def joined(parts: Iterable[Encoded], form: Form) -> Encoded:
+    nothing = _row([], [], form)._replace(lengths=np.empty(0, np.int64))
+    return Encoded(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+
+def _row(values: list[Any], offsets: list[tuple[int, int]], form: Form) -> Encoded:
+    flat = np.fromiter(chain.from_iterable(offsets if form.has_offsets else ()), np.int64)
+    return Encoded(
+        np.array([len(values)]),
+        np.fromiter(values, object if form.is_text else np.int32, len(values)),
+        flat.reshape(len(values), 2 * form.has_offsets),
+    )
 
 
 @contextmanager
@@ -37,7 +61,7 @@ def refusals(subject: str = "SentencePiece refuses this") -> Iterator[None]:
 
 
 class PieceModel:
-    """Threads share it, since nothing changes it. A `form` is int, bytes or `Piece`."""
+    """Threads share it, since nothing changes it."""
 
     def __init__(self, serialized: bytes) -> None:
         with delaying_fork():
@@ -51,56 +75,53 @@ class PieceModel:
             is_unigram = proto.trainer_spec.model_type == schema.TrainerSpec.UNIGRAM
             self._lattice = _lattice_of(proto, self.processor) if is_unigram else None
 
-    def encode_best(self, texts: list[bytes], form: type) -> list[list[Any]]:
+    def encode_best(self, texts: list[bytes], form: Form) -> Encoded:
         """The library has changed how it rounds scores, and so breaks ties unlike TensorFlow."""
         if self._lattice is None:
-            return [self.encode(text, form, 1, 0) for text in texts]
-        normalized = self.processor.Normalize(texts, with_offsets=form is Piece)
-        strings = [text for text, _ in normalized] if form is Piece else normalized
-        tokens = self._lattice.search(string_vector(strings))
+            return joined([self._encode(text, form) for text in texts], form)
+        normalized, sources = [], []
+        for text in texts:
+            result = self.processor.Normalize(text, with_offsets=form.has_offsets)
+            normalized.append(result[0] if form.has_offsets else result)
+            sources += [np.array(result[1], np.int64)] if form.has_offsets else []
+        tokens = self._lattice.search(string_vector(normalized))
         starts, ends, ids, splits = tokens.columns()
-        if form is int:
-            return in_rows(ids.tolist(), splits)
-        pieces = self._lattice.spell(tokens).tolist()
-        if form is bytes:
-            return in_rows(pieces, splits)
-        rows = in_rows(
-            [*zip(ids.tolist(), pieces, starts.tolist(), ends.tolist(), strict=True)], splits
-        )
-        return [
-            [
-                Piece(number, piece, sources[start], sources[end])
-                for number, piece, start, end in row
-            ]
-            for row, (_, sources) in zip(rows, normalized, strict=True)
-        ]
+        lengths, offsets = np.diff(splits), np.empty((len(ids), 2 * form.has_offsets), np.int64)
+        if sources:
+            bases = splits_of_rows(sources)[:-1].repeat(lengths)
+            offsets = np.concatenate(sources)[np.column_stack([bases + starts, bases + ends])]
+        values = self._lattice.spell(tokens) if form.is_text else ids.astype(np.int32)
+        return Encoded(lengths, values, offsets)
 
-    def encode(self, text: bytes, form: type, choices: int, alpha: float) -> list[Any]:
-        """The best pieces, or a sample from that many choices. All of them, if it is negative."""
-        options = {"enable_sampling": choices not in (0, 1), "nbest_size": choices, "alpha": alpha}
-        if form is not Piece:
-            return self.processor.Encode(text, return_type=form, **options)  # type: ignore[no-any-return]
-        found = self.processor.Encode(text, return_type="offset_mapping", **options)
-        columns = zip(found["ids"], found["pieces"], found["offsets"], strict=True)
-        return [Piece(number, piece, *offsets) for number, piece, offsets in columns]
+    def sample(self, text: bytes, form: Form, choices: int, alpha: float) -> Encoded:
+        """From that many of the best ways to cut the text, or from all if it is negative."""
+        if choices in (0, 1):
+            return self.encode_best([text], form)
+        return self._encode(text, form, enable_sampling=True, nbest_size=choices, alpha=alpha)
 
-    def encode_several(self, text: bytes, form: type, count: int) -> list[list[Any]]:
-        """Up to that many ways to cut the text, best first."""
-        if form is not Piece:
-            return self.processor.NBestEncode(text, nbest_size=count, return_type=form)  # type: ignore[no-any-return]
-        return [
-            [Piece(x.id, _as_bytes(x.piece), x.begin, x.end) for x in way.pieces]
-            for way in self.processor.NBestEncode(
-                text, nbest_size=count, return_type="proto"
-            ).nbests
-        ]
+    def encode_several(self, text: bytes, form: Form, count: int) -> Encoded:
+        """Up to that many rows, best first."""
+        poll()
+        rows = []
+        for way in self.processor.NBestEncode(text, nbest_size=count, return_type="proto").nbests:
+            values = [_as_bytes(x.piece) if form.is_text else x.id for x in way.pieces]
+            rows.append(_row(values, [(x.begin, x.end) for x in way.pieces], form))
+        return joined(rows, form)
 
-    def marker(self, name: str, form: type) -> Any:
+    def marker(self, name: str, form: Form) -> int | bytes:
         """The piece "bos" or "eos"."""
-        if (number := getattr(self.processor, f"{name}_id")()) < 0:
+        number: int = getattr(self.processor, f"{name}_id")()
+        if number < 0:
             raise invalid(f"add_{name} is set, but the SentencePiece model has no such piece")
-        piece = Piece(number, self.processor.IdToPiece(number).encode(), 0, 0)
-        return {int: piece.id, bytes: piece.text, Piece: piece}[form]
+        return _as_bytes(self.processor.IdToPiece(number)) if form.is_text else number
+
+    def _encode(self, text: bytes, form: Form, **options: object) -> Encoded:
+        poll()
+        if not form.has_offsets:
+            kind = bytes if form.is_text else int
+            return _row(self.processor.Encode(text, return_type=kind, **options), [], form)
+        found = self.processor.Encode(text, return_type="offset_mapping", **options)
+        return _row(found["pieces" if form.is_text else "ids"], found["offsets"], form)
 
 
 def _lattice_of(proto: Any, processor: Any) -> Lattice:

@@ -1,7 +1,6 @@
 """SentencePiece, through `csm[text]`."""
 
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,12 @@ from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import scalar
 from csm.ops.operands import scalar_of, sizes_of
-from csm.ops.ragged.partitions import narrowed
+from csm.ops.ragged.partitions import narrowed, splits_of_lengths
 from csm.ops.registry import op
 from csm.ops.resources import expect
 from csm.ops.sharing import share_calls
-from csm.ops.tokenizers.piece_model import Piece, PieceModel, refusals
-from csm.ops.tokenizers.rows import SPLITS, in_rows, splits_of, splits_of_rows, string_vector
+from csm.ops.tokenizers.piece_model import Encoded, Form, PieceModel, joined, refusals
+from csm.ops.tokenizers.rows import SPLITS, in_rows, places_in_rows, splits_of, string_vector
 from csm.ops.traits import Effect, Extra
 from csm.proto.attrs import attr_bytes
 
@@ -49,45 +48,52 @@ def _for_each(value: Array, name: str, count: int) -> list[Any]:
     return value.tolist() if value.ndim else [value.item()] * count
 
 
+def _marked(encoded: Encoded, marker: object, places: Array) -> Encoded:
+    lengths, values, offsets = encoded
+    values = np.insert(values, places, np.array(marker, values.dtype))
+    return Encoded(lengths + 1, values, np.insert(offsets, places, 0, axis=0))
+
+
 def _encode(
-    inputs: tuple[Any, ...], form: type, gives_several: bool, context: Context
-) -> list[list[Any]]:
+    inputs: tuple[Any, ...], form: Form, gives_several: bool, dtype: DType, context: Context
+) -> tuple[Array, ...]:
     handle, strings, nbest_size, alpha, add_bos, add_eos, reverse = inputs
     model, texts = expect(handle, PieceModel), strings.ravel().tolist()
     choices = _for_each(nbest_size, "nbest_size", len(texts))
     alphas = _for_each(alpha, "alpha", len(texts))
     if gives_several and scalar_of(nbest_size, "nbest_size") < 1:
         raise invalid(f"with return_nbest, nbest_size must be positive, not {nbest_size}")
-    found: list[Any] = [None] * len(texts)
+    parts: dict[int, list[Encoded]] = {}
 
     def encode_some(part: slice) -> None:
-        for index in range(part.start, part.stop):
-            context.poll()
-            if gives_several:
-                found[index] = model.encode_several(texts[index], form, choices[index])
-            elif choices[index] not in (0, 1):
-                found[index] = [model.encode(texts[index], form, choices[index], alphas[index])]
-        plain = [index for index in range(part.start, part.stop) if found[index] is None]
-        for index, row in zip(
-            plain, model.encode_best([texts[x] for x in plain], form), strict=True
-        ):
-            found[index] = [row]
+        rows = range(part.start, part.stop)
+        if gives_several:
+            parts[part.start] = [model.encode_several(texts[x], form, choices[x]) for x in rows]
+        elif {0, 1}.issuperset(choices[part]):
+            parts[part.start] = [model.encode_best(texts[part], form)]
+        else:
+            parts[part.start] = [model.sample(texts[x], form, choices[x], alphas[x]) for x in rows]
 
     with refusals():
-        before = [model.marker("bos", form)] if scalar_of(add_bos, "add_bos") else []
-        after = [model.marker("eos", form)] if scalar_of(add_eos, "add_eos") else []
         share_calls(context, encode_some, len(texts), _CYCLES_PER_BYTE * sum(map(len, texts)))
-    step = -1 if scalar_of(reverse, "reverse") else 1
-    return [(before + row + after)[::step] for rows in found for row in rows]
+        encoded = joined([x for start in sorted(parts) for x in parts[start]], form)
+        for name, is_added, side in [("bos", add_bos, slice(-1)), ("eos", add_eos, slice(1, None))]:
+            if scalar_of(is_added, f"add_{name}"):
+                places = splits_of_lengths(encoded.lengths)[side]
+                encoded = _marked(encoded, model.marker(name, form), places)
+    lengths, values, offsets = encoded
+    splits = splits_of_lengths(lengths)
+    if scalar_of(reverse, "reverse"):
+        order = (splits[1:] - 1).repeat(lengths) - places_in_rows(splits)
+        values, offsets = values[order], offsets[order]
+    return values, narrowed(splits, dtype.numpy), *offsets.T.copy()
 
 
 @_encoding_op(f"SentencepieceTokenizeOp{_ENCODING}")
 def encode(
     *inputs: Any, context: Context, out_type: DType, Tsplits: DType, return_nbest: bool = False
-) -> tuple[Array, Array]:
-    rows = _encode(inputs, bytes if out_type is DType.string else int, return_nbest, context)
-    values = np.fromiter(chain.from_iterable(rows), out_type.numpy)
-    return values, narrowed(splits_of_rows(rows), Tsplits.numpy)
+) -> tuple[Array, ...]:
+    return _encode(inputs, Form(out_type is DType.string, False), return_nbest, Tsplits, context)
 
 
 @_encoding_op(
@@ -97,11 +103,7 @@ def encode(
 def encode_with_offsets(
     *inputs: Any, context: Context, out_type: DType, Tsplits: DType, return_nbest: bool = False
 ) -> tuple[Array, ...]:
-    rows = _encode(inputs, Piece, return_nbest, context)
-    ids, texts, starts, ends = [*zip(*chain.from_iterable(rows), strict=True)] or [()] * 4
-    values = string_vector(texts) if out_type is DType.string else np.array(ids, np.int32)
-    splits = narrowed(splits_of_rows(rows), Tsplits.numpy)
-    return values, splits, np.array(starts, np.int64), np.array(ends, np.int64)
+    return _encode(inputs, Form(out_type is DType.string, True), return_nbest, Tsplits, context)
 
 
 @_op(

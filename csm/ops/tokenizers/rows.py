@@ -1,6 +1,6 @@
 """Checks and conversions of the ragged rows that these ops take and give."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from itertools import pairwise
 from typing import TypeVar
 
@@ -43,5 +43,5 @@ def string_vector(strings: Sequence[bytes]) -> Array:
     return np.fromiter(strings, object, len(strings))
 
 
-def splits_of_rows(rows: Sequence[Sequence[object]]) -> Array:
+def splits_of_rows(rows: Sequence[Sized]) -> Array:
     return splits_of_lengths(np.fromiter(map(len, rows), np.int64, len(rows)))

@@ -9,7 +9,6 @@ import numpy as np
 
 from csm.dtypes import Array
 from csm.errors import invalid
-from csm.ops.context import Context
 from csm.ops.operands import require_rank, sizes_of
 from csm.ops.ragged.partitions import splits_of_lengths
 from csm.ops.registry import op
@@ -18,6 +17,7 @@ from csm.ops.text.unicode import check_encoding, decode_strings
 from csm.ops.tokenizers import properties
 from csm.ops.tokenizers.properties import Ranges
 from csm.ops.tokenizers.rows import in_rows, splits_of
+from csm.process.limits import poll
 
 _OUTPUTS = (
     " -> fragment_start: int64, fragment_end: int64, fragment_properties: int64,"
@@ -96,6 +96,7 @@ def _fragments_of_tokens(kinds: list[int]) -> list[_Fragment]:
     def read(place: int) -> tuple[int, int]:
         return kinds[place] if place < len(kinds) else 0, 1
 
+    poll()
     fragments, start, is_bracketed = [], 0, False
     for place, own in enumerate(kinds):
         if place >= start and own & (_TERMINAL | _ACRONYM | _EMOTICON):
@@ -127,14 +128,16 @@ def _patterns() -> _Patterns:
     return _Patterns(Matcher(space.encode()), Matcher(ending.encode()), kinds)
 
 
-def _fragments_of_text(text: bytes, context: Context) -> list[_Fragment]:
-    patterns = _patterns()
+def _fragments_of_text(text: bytes) -> list[_Fragment]:
+    poll()
+    patterns, known = _patterns(), dict[int, tuple[int, int]]()
 
-    @cache
     def read(place: int) -> tuple[int, int]:
-        context.poll()
-        sizes = {kind: x.size_at(text, place) for kind, x in patterns.kinds.items()}
-        return sum(filter(sizes.get, sizes)), next(filter(None, sizes.values()), 1)
+        if place not in known:
+            poll()
+            sizes = {kind: x.size_at(text, place) for kind, x in patterns.kinds.items()}
+            known[place] = sum(filter(sizes.get, sizes)), next(filter(None, sizes.values()), 1)
+        return known[place]
 
     fragments: list[_Fragment] = []
     start = 0
@@ -148,6 +151,7 @@ def _fragments_of_text(text: bytes, context: Context) -> list[_Fragment]:
             verdict, mark = _verdict(ending, read), _terminal_mark(ending, read, 0)
             fragments.append((start, ending.end, verdict, mark))
             start = ending.end
+            known.clear()
     return fragments
 
 
@@ -190,6 +194,6 @@ def fragments_of_tokens(
 
 
 @op(f"SentenceFragmentsV2(doc: string){_OUTPUTS}")
-def fragments_of_text(documents: Array, *, context: Context) -> tuple[Array, ...]:
+def fragments_of_text(documents: Array) -> tuple[Array, ...]:
     require_rank(documents, "doc", 1)
-    return _as_outputs([_fragments_of_text(text, context) for text in documents])
+    return _as_outputs(list(map(_fragments_of_text, documents)))

@@ -1,4 +1,4 @@
-"""Splitting by pattern, space, script, byte or label."""
+"""Splitting by space, script, byte or label."""
 
 from functools import partial
 
@@ -12,7 +12,6 @@ from csm.ops.registry import op
 from csm.ops.text._characters import CharacterTable
 from csm.ops.text._decoder import cut
 from csm.ops.text._strings import substrings
-from csm.ops.text.patterns import compile_pattern
 from csm.ops.text.scripts import unicode_script
 from csm.ops.tokenizers._words import split_at_spaces, split_by_labels
 from csm.ops.tokenizers.properties import WHITE_SPACE
@@ -26,20 +25,6 @@ _OF_CODE_POINTS = (
     " output_offset_limits: int64, output_outer_splits: Tsplits"
 )
 _splits_op = partial(op, dtypes={"Tsplits": SPLITS})
-
-
-@op(
-    "RegexSplitWithOffsets(input: string, delim_regex_pattern: string,"
-    " keep_delim_regex_pattern: string)"
-    " -> tokens: string, begin_offsets: int64, end_offsets: int64, row_splits: int64"
-)
-def regex_split(strings: Array, pattern: Array, kept_pattern: Array) -> tuple[Array, ...]:
-    delimiter = compile_pattern(scalar_of(pattern, "delim_regex_pattern"))
-    kept = scalar_of(kept_pattern, "keep_delim_regex_pattern")
-    keeps_none = not kept or (kept == b"()" and delimiter.classes)  # a class is never empty
-    tokens = delimiter.split(strings, None if keeps_none else compile_pattern(kept))
-    starts, ends, _, splits = tokens.columns()
-    return tokens.spelled(), starts, ends, splits
 
 
 @op(
