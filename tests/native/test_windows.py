@@ -183,11 +183,11 @@ def test_batch_norm_in_training(rng, data_format, factor):
     check(build, normal(rng, 2, 5, 3, 5), *normal(rng, 4, 5))
 
 
-@pytest.mark.parametrize("name", ["ResizeBilinear", "ResizeNearestNeighbor"])
 @pytest.mark.parametrize("convention", [{}, {"align_corners": True}, {"half_pixel_centers": True}])
-def test_resizing(rng, name, convention):
+def test_resizing(rng, convention):
     for x in (normal(rng, 2, 5, 9, 3), rng.integers(0, 256, (1, 4, 4, 2), np.uint8)):
-        check(lambda g, x: getattr(g, name)(x, [11, 4], **convention), x)
+        check(lambda g, x: g.ResizeNearestNeighbor(x, [11, 4], **convention), x)
+        check(lambda g, x: g.ResizeNearestNeighbor(x, [3, 7], **convention), x)
 
 
 @pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])

@@ -1,6 +1,15 @@
 from csm.dtypes import Array
+from csm.ops.context import Context
 
-def blend(lines: Array, sources: Array, weights: Array) -> Array: ...
+_Axis = tuple[Array, Array]
+
+def blend(context: Context, images: Array, rows: _Axis, columns: _Axis) -> Array: ...
 def interpolate(
-    images: Array, rows: Array, row_fractions: Array, columns: Array, column_fractions: Array
+    context: Context,
+    images: Array,
+    rows: _Axis,
+    columns: _Axis,
+    owners: Array | None = None,
+    is_nearest: bool = False,
+    fill: float = 0,
 ) -> Array: ...

@@ -92,17 +92,12 @@ def crop_and_resize(
     size = _window_size(crop_size, "crop_size")
     context.reserve((max(owners.size, 1), *size, channels), _FLOAT)
     rows, columns = _box_samples(images.shape, boxes, owners, size, method)
-    images = np.ascontiguousarray(images, _FLOAT)
-    crops = np.empty((owners.size, *size, channels), _FLOAT)
-    for box, owner in enumerate(owners.ravel().tolist()):
-        ys, xs = rows.neighbours[box], columns.neighbours[box]
-        if method == "nearest":
-            crops[box] = images[owner, ys[:, :1], xs[:, 0]]
-        else:
-            image = images[owner : owner + 1]
-            crops[box] = interpolate(image, ys, rows.fractions[box], xs, columns.fractions[box])
-    crops[~(rows.inside[:, :, None] & columns.inside[:, None])] = extrapolation_value
-    return crops
+    down, across = [
+        (np.where(axis.inside[..., None], axis.neighbours, -1), axis.fractions)
+        for axis in (rows, columns)
+    ]
+    is_nearest = method == "nearest"
+    return interpolate(context, images, down, across, owners, is_nearest, extrapolation_value)
 
 
 def _corner(owners: Array, rows: _Samples, columns: _Samples, down: int, across: int) -> Any:

@@ -65,17 +65,8 @@ def _axes(
     return rows, columns
 
 
-def _resample(images: Array, rows: Taps, columns: Taps, context: Context) -> Array:
-    batch, height, width, channels = images.shape
-    new_height = len(rows.sources)
-    context.reserve((batch, new_height, width, channels), _FLOAT)
-    lines = np.ascontiguousarray(images, _FLOAT).reshape(batch, height, width * channels)
-    lines = blend(lines, *rows).reshape(batch * new_height, width, channels)
-    return blend(lines, *columns).reshape(batch, new_height, len(columns.sources), channels)
-
-
 def _spread(grads: Array, original: Array, rows: Taps, columns: Taps) -> Array:
-    """The transpose of `_resample`."""
+    """The transpose of `blend`."""
     grads = grads.astype(np.float64 if original.dtype == np.float64 else _FLOAT)
     for axis, (sources, weights) in ((1, rows), (2, columns)):
         lines = grads.swapaxes(0, axis)
@@ -104,10 +95,9 @@ def resize_bilinear(
     context: Context,
 ) -> Array:
     rows, columns = _axes(images, size, context, align_corners, half_pixel_centers)
-    images = np.ascontiguousarray(images, _FLOAT)
     if (rows.old, columns.old) == (rows.new, columns.new):
-        return images
-    return interpolate(images, *taps.neighbours(rows), *taps.neighbours(columns))
+        return np.ascontiguousarray(images, _FLOAT)
+    return interpolate(context, images, taps.neighbours(rows), taps.neighbours(columns))
 
 
 @op("ResizeNearestNeighbor(images: T, size: int32) -> resized_images: T", shape=resized_shape)
@@ -135,7 +125,7 @@ def resize_bicubic(
     context: Context,
 ) -> Array:
     rows, columns = _axes(images, size, context, align_corners, half_pixel_centers)
-    return _resample(images, taps.cubic(rows), taps.cubic(columns), context)
+    return blend(context, images, taps.cubic(rows), taps.cubic(columns))
 
 
 @op("ResizeArea(images: T, size: int32) -> resized_images: float32", shape=_plainly_resized_shape)
@@ -146,7 +136,7 @@ def resize_area(
         axis._replace(align_corners=align_corners and axis.old > 1)  # one pixel spans no area
         for axis in _axes(images, size, context)
     )
-    totals = _resample(images, taps.area(rows), taps.area(columns), context)
+    totals = blend(context, images, taps.area(rows), taps.area(columns))
     totals *= 1 / (rows.step * columns.step)
     return totals
 
@@ -187,7 +177,7 @@ def scale_and_translate(
 ) -> Array:
     axes = _axes(images, size, context)
     rows, columns = _filter_taps(axes, scale, translation, kernel_type, antialias, context)
-    return _resample(images, rows, columns, context)
+    return blend(context, images, rows, columns)
 
 
 @op(

@@ -28,13 +28,26 @@ def _output_limit(most: Array) -> int:
     return int(most)
 
 
+def _best_of_one_class(
+    context: Context, table: Array, scores: Array, most: Array, *limits: float
+) -> tuple[Array, Array]:
+    count = _output_limit(most)
+    chosen, _, best, totals = suppress(context, table, scores[None, :, None], count, count, *limits)
+    return chosen[0, : totals[0]], best[0, : totals[0]]
+
+
 def _choose(
-    boxes: Array, scores: Array, most: Array, iou: Array, floor: Array, sigma: float = 0
+    context: Context,
+    boxes: Array,
+    scores: Array,
+    most: Array,
+    iou: Array,
+    floor: Array,
+    sigma: float = 0,
 ) -> tuple[Array, Array]:
     sizes_of(scores, "scores", sizes_of(boxes, "boxes", None, 4)[0])
-    boxes, scores = np.ascontiguousarray(boxes, _FLOAT), np.asarray(scores, _FLOAT)
-    limit, least = _overlap_limit(iou), scalar_of(floor, "score_threshold")
-    return suppress(boxes, False, scores, _output_limit(most), limit, least, sigma)
+    limits = _overlap_limit(iou), scalar_of(floor, "score_threshold"), sigma
+    return _best_of_one_class(context, boxes[None, :, None], scores, most, *limits)
 
 
 def _padded(chosen: Array, size: Array, context: Context) -> Array:
@@ -48,16 +61,26 @@ def _padded(chosen: Array, size: Array, context: Context) -> Array:
     "NonMaxSuppression(boxes: float32, scores: float32, max_output_size: int32)"
     " -> selected_indices: int32"
 )
-def suppress_v1(boxes: Array, scores: Array, most: Array, *, iou_threshold: float = 0.5) -> Array:
-    return suppress_v3(boxes, scores, most, np.array(iou_threshold))
+def suppress_v1(
+    boxes: Array, scores: Array, most: Array, *, iou_threshold: float = 0.5, context: Context
+) -> Array:
+    return suppress_v3(boxes, scores, most, np.array(iou_threshold), context=context)
 
 
 @op(f"NonMaxSuppressionV2({_BOXES}, iou_threshold: T_threshold=float32) -> selected_indices: int32")
 @op(f"NonMaxSuppressionV3({_BOXES}, {_THRESHOLDS}) -> selected_indices: int32")
 def suppress_v3(
-    boxes: Array, scores: Array, most: Array, iou: Array, floor: Array | None = None
+    boxes: Array,
+    scores: Array,
+    most: Array,
+    iou: Array,
+    floor: Array | None = None,
+    *,
+    context: Context,
 ) -> Array:
-    return _choose(boxes, scores, most, iou, np.array(_LOWEST) if floor is None else floor)[0]
+    return _choose(
+        context, boxes, scores, most, iou, np.array(_LOWEST) if floor is None else floor
+    )[0]
 
 
 @op(
@@ -73,7 +96,7 @@ def suppress_v4(
     pad_to_max_output_size: bool = False,
     context: Context,
 ) -> tuple[Array, Array]:
-    chosen, _ = _choose(boxes, scores, most, iou, floor)
+    chosen, _ = _choose(context, boxes, scores, most, iou, floor)
     count = np.array(len(chosen), np.int32)
     return _padded(chosen, most, context) if pad_to_max_output_size else chosen, count
 
@@ -95,7 +118,7 @@ def suppress_v5(
 ) -> tuple[Array, Array, Array]:
     if not scalar_of(sigma, "soft_nms_sigma") >= 0:
         raise invalid(f"soft_nms_sigma must not be negative, but is {sigma}")
-    chosen, new_scores = _choose(boxes, scores, most, iou, floor, sigma.item())
+    chosen, new_scores = _choose(context, boxes, scores, most, iou, floor, sigma.item())
     count = np.array(len(chosen), np.int32)
     if pad_to_max_output_size:
         chosen, new_scores = _padded(chosen, most, context), _padded(new_scores, most, context)
@@ -107,34 +130,12 @@ def suppress_v5(
     " overlap_threshold: float32, score_threshold: float32) -> selected_indices: int32"
 )
 def suppress_with_overlaps(
-    overlaps: Array, scores: Array, most: Array, limit: Array, floor: Array
+    overlaps: Array, scores: Array, most: Array, limit: Array, floor: Array, *, context: Context
 ) -> Array:
     (count,) = sizes_of(scores, "scores", None)
     sizes_of(overlaps, "overlaps", count, count)
-    return suppress(
-        np.ascontiguousarray(overlaps),
-        True,
-        scores,
-        _output_limit(most),
-        scalar_of(limit, "overlap_threshold"),
-        scalar_of(floor, "score_threshold"),
-        0,
-    )[0]
-
-
-def _best_of_all_classes(
-    boxes: Array, scores: Array, per_class: int, most: int, limit: float, floor: float
-) -> tuple[Array, Array, Array]:
-    """The corners, scores and classes of one image's detections, best first."""
-    by_class = np.ascontiguousarray(boxes.swapaxes(0, 1))
-    found = [(np.empty((0, 4), _FLOAT), np.empty(0, _FLOAT), np.empty(0, _FLOAT))]
-    for label in np.flatnonzero((scores > floor).any(0)):
-        corners = by_class[label % len(by_class)]
-        chosen, best = suppress(corners, False, scores[:, label], per_class, limit, floor, 0)
-        found.append((corners[chosen], best, np.full(len(best), label, _FLOAT)))
-    corners, best, labels = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(-best, kind="stable")[:most]
-    return corners[order], best[order], labels[order]
+    limits = scalar_of(limit, "overlap_threshold"), scalar_of(floor, "score_threshold")
+    return _best_of_one_class(context, overlaps, scores, most, *limits)[0]
 
 
 @op(
@@ -163,13 +164,12 @@ def suppress_combined(
     if min(per_class, most) <= 0:
         raise invalid("max_output_size_per_class and max_total_size must be positive")
     most = min(most, per_class * classes) if pad_per_class else most
-    limits = per_class, most, _overlap_limit(iou), scalar_of(floor, "score_threshold")
+    limits = most, per_class, _overlap_limit(iou), scalar_of(floor, "score_threshold")
     context.reserve((batch, most, 6), _FLOAT)
-    corners, counts = np.zeros((batch, most, 4), _FLOAT), np.zeros(batch, np.int32)
+    chosen, chosen_labels, chosen_scores, counts = suppress(context, boxes, scores, *limits)
+    found = np.nonzero(np.arange(chosen.shape[1]) < counts[:, None])
+    corners = np.zeros((batch, most, 4), _FLOAT)
     best, labels = np.zeros((batch, most), _FLOAT), np.zeros((batch, most), _FLOAT)
-    for image in range(batch):
-        context.poll()
-        found = _best_of_all_classes(boxes[image], scores[image], *limits)
-        counts[image] = size = len(found[0])
-        corners[image, :size], best[image, :size], labels[image, :size] = found
+    best[found], labels[found] = chosen_scores[found], chosen_labels[found]
+    corners[found] = boxes[found[0], chosen[found], chosen_labels[found] % max(box_classes, 1)]
     return corners.clip(0, 1) if clip_boxes else corners, best, labels, counts

@@ -4,8 +4,8 @@ Positions are computed in float32, as TensorFlow computes them: rounding decides
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from functools import lru_cache, partial, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from csm.dtypes import Array
 from csm.errors import invalid, listing
 from csm.ops.context import Context
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_LONGEST_REMEMBERED = 4096
 _CUBIC_STEPS = 1024
 _LEAST_TOTAL_WEIGHT = 1000 * np.finfo(np.float32).tiny
 
@@ -43,6 +46,18 @@ class Axis(NamedTuple):
         return np.minimum(np.maximum(pixels.astype(np.int64), 0), self.old - 1)
 
 
+def _remembered(method: Method) -> Method:
+    """For a small image, working out the taps takes longer than using them."""
+    cached = lru_cache(maxsize=16)(method)
+
+    @wraps(method)
+    def recall(axis: Axis, *others: Any) -> Any:
+        is_short = max(axis.old, axis.new) <= _LONGEST_REMEMBERED
+        return (cached if is_short else method)(axis, *others)
+
+    return cast("Method", recall)
+
+
 def round_half_away(x: Array) -> Array:
     return np.trunc(x + np.copysign(0.5, x, dtype=np.float64))  # type: ignore[no-any-return]
 
@@ -53,6 +68,7 @@ def nearest(axis: Axis) -> Array:
     return axis.clamp(round_half_away(positions) if axis.align_corners else positions)
 
 
+@_remembered
 def neighbours(axis: Axis) -> tuple[Array, Array]:
     """The two pixels around each position, and how far it lies from the first."""
     positions = axis.positions()
@@ -65,6 +81,7 @@ def linear(axis: Axis) -> Taps:
     return Taps(sources, np.stack([1 - fractions, fractions], 1))
 
 
+@_remembered
 def cubic(axis: Axis) -> Taps:
     positions = axis.positions()[:, None]
     below, offsets = np.floor(positions), np.arange(-1, 3)
@@ -77,6 +94,7 @@ def cubic(axis: Axis) -> Taps:
     return Taps(sources, weights)
 
 
+@_remembered
 def area(axis: Axis) -> Taps:
     """Each weight is the length of an old pixel that the new one covers."""
     edges = np.arange(axis.new + 1, dtype=np.float32)[:, None] * axis.step
@@ -89,16 +107,29 @@ def area(axis: Axis) -> Taps:
 
 
 def filtered(
-    axis: Axis, scale: Array, shift: Array, kernel_type: str, antialias: bool, context: Context
+    axis: Axis,
+    scale: np.float32,
+    shift: np.float32,
+    kernel_type: str,
+    antialias: bool,
+    context: Context,
 ) -> Taps:
     if kernel_type.lower() not in _FILTERS:
         raise invalid(f"kernel_type must be one of {listing(_FILTERS)}, not {kernel_type!r}")
-    radius, weigh = _FILTERS[kernel_type.lower()]
-    step = 1 / scale
-    stretch = np.maximum(step, 1) if antialias else np.float32(1)
-    reach = radius * stretch
-    span = int(min(2 * np.ceil(reach) + 1, axis.old))
+    radius, _ = _FILTERS[kernel_type.lower()]
+    stretch = np.maximum(1 / scale, 1) if antialias else np.float32(1)
+    span = int(min(2 * np.ceil(radius * stretch) + 1, axis.old))
     context.reserve((axis.new, span), np.dtype(np.int64))
+    is_small = axis.new * span <= 16 * _LONGEST_REMEMBERED
+    method = _remembered_filter if is_small else _filter
+    return method(axis, scale, shift, kernel_type.lower(), stretch, span)
+
+
+def _filter(
+    axis: Axis, scale: np.float32, shift: np.float32, name: str, stretch: np.float32, span: int
+) -> Taps:
+    radius, weigh = _FILTERS[name]
+    step, reach = 1 / scale, radius * stretch
     centres = (np.arange(axis.new, dtype=np.float32)[:, None] + 0.5) * step - step * shift
     first = axis.clamp(np.ceil(centres - reach - 0.5))
     last = axis.clamp(np.floor(centres + reach - 0.5))
@@ -107,6 +138,9 @@ def filtered(
     used = (pixels <= last) & (centres >= 0) & (centres <= axis.old)
     weights = np.where(used, weights, 0).astype(np.float32)
     return Taps(np.where(used, pixels, -1), _normalized(weights))
+
+
+_remembered_filter = _remembered(_filter)
 
 
 def _normalized(weights: Array) -> Array:

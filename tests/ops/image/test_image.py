@@ -41,7 +41,7 @@ def test_a_flat_image_stays_exactly_flat():
 
 def test_suppression_breaks_ties_by_index_and_accepts_flipped_corners():
     boxes = np.float32([[0, 0, 1, 1], [1, 1, 0, 0], [2, 2, 3, 3]])
-    chosen = suppress_v3(boxes, np.float32([1, 1, 2]), np.array(9), np.array(0.5))
+    chosen = suppress_v3(boxes, np.float32([1, 1, 2]), np.array(9), np.array(0.5), context=None)
     assert chosen.tolist() == [2, 0]
 
 

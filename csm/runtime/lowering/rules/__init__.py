@@ -18,7 +18,7 @@ _ON_DEMAND = {
     "gradients": ("Conv2DBackprop", "Conv3DBackprop", "MaxPoolGrad"),
     "lists": ("TensorList",),
     "masks": ("MatrixBandPart", "Cumsum"),
-    "resampling": ("Resize", "MirrorPad"),
+    "resampling": ("ResizeNearest", "MirrorPad"),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
     "xla_elementwise": ("HloDivide", "HloRemainder", "XlaReduce"),
     "xla_indexing": ("XlaGather", "XlaDynamic", "XlaPad"),

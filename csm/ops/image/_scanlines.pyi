@@ -1,0 +1,3 @@
+from csm.dtypes import Array
+
+def unfilter(lines: Array, channels: int) -> Array | None: ...
