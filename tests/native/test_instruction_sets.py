@@ -9,7 +9,7 @@ from csm.native.core import isa
 
 KERNEL_TESTS = [
     str(Path(__file__).with_name(f"test_{name}.py"))
-    for name in ("products", "windows", "winograd", "chains", "dtypes")
+    for name in ("products", "windows", "winograd", "sequences", "chains", "dtypes")
 ]
 INTEGER_TESTS = str(Path(__file__).with_name("test_integers.py"))
 

@@ -70,6 +70,18 @@ cdef extern from "micro/microkernels.h" nogil:
         int top, bottom, left, right
         const Epilogue* epilogue
 
+    enum:
+        CSM_LARGEST_RADIX
+
+    ctypedef struct FourierJob "csm_fourier":
+        Py_ssize_t length, count
+        bint is_real, is_inverse
+        const float* source "in"
+        float* out
+        Py_ssize_t in_step, out_step, point_step
+        const float* roots
+        float* scratch
+
     ctypedef void (*Map "csm_map")(void*, const void**, Py_ssize_t, Py_ssize_t) noexcept nogil
 
     ctypedef struct NamedMap "csm_named_map":
@@ -94,6 +106,7 @@ cdef extern from "micro/microkernels.h" nogil:
             float*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t
         ) noexcept nogil
         void copy_padded(float*, const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t) noexcept nogil
+        void fourier(const FourierJob*) noexcept nogil
         const IntegerKernels* integers
         const NamedMap* maps
 

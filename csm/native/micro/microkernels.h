@@ -101,6 +101,22 @@ typedef struct {
   const csm_epilogue *epilogue;
 } csm_winograd;
 
+enum { CSM_LARGEST_RADIX = 31 };
+
+/* Up to a vector's worth of signals, whose length has no larger prime factor than that. A real
+   signal's length is even, and its spectrum has length / 2 + 1 points. */
+typedef struct {
+  ptrdiff_t length, count;
+  int is_real, is_inverse;
+  const float *in;
+  float *out;
+  /* From one signal to the next, and from one complex point to the next. Either the points of a
+     signal are adjacent, or the signals are. */
+  ptrdiff_t in_step, out_step, point_step;
+  const float *roots; /* exp(-2 pi i k / length), for k up to length, in pairs */
+  float *scratch;     /* four vectors for each point of the spectrum, and for one more */
+} csm_fourier;
+
 /* `count` results from up to three operands. Row functions take `count` rows of `length`. */
 typedef void (*csm_map)(void *out, const void *const *in, ptrdiff_t count, ptrdiff_t length);
 
@@ -135,6 +151,7 @@ typedef struct {
   /* out[r, :columns] = in[r, :columns], then zeros up to a whole number of vectors */
   void (*copy_padded)(float *out, const float *in, ptrdiff_t in_stride, ptrdiff_t rows,
                       ptrdiff_t columns);
+  void (*fourier)(const csm_fourier *);
   const csm_integer_kernels *integers;
   const csm_named_map *maps; /* ends with a NULL name */
 } csm_microkernels;

@@ -10,6 +10,7 @@
 #include "window.h"
 #include "winograd.h"
 
+#include "fourier.h"
 #include "integer.h"
 
 static const csm_microkernels MICROKERNELS = {
@@ -30,6 +31,7 @@ static const csm_microkernels MICROKERNELS = {
     .suspect_windows = suspect_windows,
     .transpose = transpose,
     .copy_padded = copy_padded,
+    .fourier = fourier,
     .maps = MAPS,
     .integers = &INTEGER_KERNELS,
 };

@@ -1,6 +1,6 @@
 """The fused LSTM and GRU cells of TF1's `contrib.rnn`, and their gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,9 +10,11 @@ from csm.dtypes import Array, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact
+from csm.ops.nn import _lstm
 from csm.ops.numeric import NUMBER, widened
 from csm.ops.operands import scalar_of, sizes_of, with_rank
 from csm.ops.registry import blas_op
+from csm.ops.shortcuts import FLOAT32, Fast
 
 _cell_op = partial(blas_op, dtypes=NUMBER)
 
@@ -97,9 +99,37 @@ def _saved(tensors: Sequence[Array], *shape: int) -> list[Array]:
     return [widened(tensor) for tensor in tensors]
 
 
+def _compiled_block(
+    order: str,
+    forget_bias: float,
+    clip: float,
+    use_peephole: bool,
+    context: Context,
+    *inputs: Array,
+) -> list[Array] | None:
+    limit, x, cell, hidden, weights, *peepholes, bias = inputs
+    if limit.ndim or any(each.ndim != 1 for each in peepholes):
+        return None
+    parts = weights, bias, peepholes if use_peephole else ()
+    return _lstm.run(context, x, cell, hidden, *parts, order, forget_bias, clip, limit.item())
+
+
+def _compiled_cell(
+    forget_bias: float, clip: float, use_peephole: bool, context: Context, x: Array, *rest: Array
+) -> list[Array] | None:
+    options = "icfo", forget_bias, clip, use_peephole
+    outputs = _compiled_block(*options, context, np.array(1), x[None], *rest)
+    return outputs and [output[0] for output in outputs]
+
+
+def _shortcut(function: Callable[..., Any], *first: Any) -> Fast:
+    return Fast(function, *first, "cell_clip", "use_peephole", shares=True, T=FLOAT32)
+
+
 @_cell_op(
     f"LSTMBlockCell({_LSTM_INPUTS}) -> {_ACTIVATIONS}, h: T",
     shape=lambda x, cell, *_: [cell.shape] * 7,
+    fast=_shortcut(_compiled_cell, "forget_bias"),
 )
 def lstm_cell(
     *inputs: Array, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False
@@ -150,7 +180,11 @@ def _history_shapes(limit: Fact, x: Fact, cell: Fact, *_: Fact) -> list[Shape]:
 _BLOCK = f"(seq_len_max: int64, {_LSTM_INPUTS}) -> {_ACTIVATIONS}, h: T"
 
 
-@_cell_op("BlockLSTM" + _BLOCK, shape=_history_shapes)
+@_cell_op(
+    "BlockLSTM" + _BLOCK,
+    shape=_history_shapes,
+    fast=_shortcut(partial(_compiled_block, "icfo"), "forget_bias"),
+)
 def block_lstm(
     *inputs: Array,
     context: Context,
@@ -161,7 +195,11 @@ def block_lstm(
     return _run_lstm(inputs, "icfo", forget_bias, cell_clip, use_peephole, context)
 
 
-@_cell_op("BlockLSTMV2" + _BLOCK, shape=_history_shapes)
+@_cell_op(
+    "BlockLSTMV2" + _BLOCK,
+    shape=_history_shapes,
+    fast=_shortcut(partial(_compiled_block, "ifco"), 0.0),
+)
 def block_lstm_v2(
     *inputs: Array, context: Context, cell_clip: float = 0.0, use_peephole: bool = False
 ) -> tuple[Array, ...]:

@@ -12,6 +12,12 @@ from csm.ops.context import Context
 from csm.ops.facts import Fact, unchanged
 from csm.ops.operands import Operand, sizes_of
 from csm.ops.registry import op
+from csm.ops.sharing import share_calls
+from csm.ops.shortcuts import FLOAT32, Fast
+from csm.ops.signal._lanes import suits, transform
+
+_FEWEST_SIGNALS = 4  # with fewer, most lanes of a vector would be idle
+_CYCLES_PER_POINT = 25
 
 
 def _check_rank(shape: tuple[int | None, ...], rank: int) -> None:
@@ -36,12 +42,46 @@ def _real_transform_shape(x: Operand, fft_length: Array | None, rank: int, inver
     return (*x.shape[:-rank], *(signal if inverse or not signal[-1] else spectrum))
 
 
+def _by_lanes(
+    rank: int, inverse: bool, context: Context, x: Array, *fft_length: Array
+) -> Array | None:
+    """The shortcut in single precision. A transform is real if it is given its lengths."""
+    lengths = fft_length[0].tolist() if fft_length else x.shape[-rank:]
+    if x.ndim < rank or not x.size or len(lengths) != rank:
+        return None
+    first = x.ndim - rank
+    passes = [
+        (first + n, size, bool(fft_length) and n == rank - 1) for n, size in enumerate(lengths)
+    ]
+    if x.size < _FEWEST_SIGNALS * max(lengths) or not all(suits(*each[1:]) for each in passes):
+        return None
+    for axis, length, is_real in passes if inverse else reversed(passes):
+        x = transform(context, x, axis, length, is_real, inverse)
+    return x
+
+
+def _by_batches(
+    context: Context, run: Callable[..., Array], x: Array, lengths: list[int], out: Array
+) -> Array:
+    rank = len(lengths)
+    signals, results = [each.reshape(-1, *each.shape[-rank:]) for each in (x, out)]
+
+    def some(rows: slice) -> None:
+        results[rows] = run(signals[rows], lengths, range(-rank, 0))
+
+    share_calls(context, some, len(signals), _CYCLES_PER_POINT * x.size)
+    return out
+
+
 def _register_complex(name: str, rank: int, inverse: bool) -> None:
-    @op(f"{name}(input: Tcomplex=complex64) -> output: Tcomplex", shape=unchanged)
-    def transform(x: Array) -> Array:
+    fast = Fast(_by_lanes, rank, inverse, shares=True, Tcomplex=[DType.complex64])
+
+    @op(f"{name}(input: Tcomplex=complex64) -> output: Tcomplex", shape=unchanged, fast=fast)
+    def kernel(x: Array, *, context: Context) -> Array:
         _check_rank(x.shape, rank)
         run = fft.ifftn if inverse else fft.fftn
-        return run(x, axes=range(-rank, 0)) if x.size else x
+        lengths = list(x.shape[-rank:])
+        return _by_batches(context, run, x, lengths, np.empty(x.shape, x.dtype)) if x.size else x
 
 
 def _register_real(notation: str, rank: int, inverse: bool) -> None:
@@ -49,8 +89,10 @@ def _register_real(notation: str, rank: int, inverse: bool) -> None:
         shape: Shape = _real_transform_shape(x, fft_length.value, rank, inverse)
         return shape
 
-    @op(notation, shape=shape_rule)
-    def transform(
+    fast = Fast(_by_lanes, rank, inverse, shares=True, Treal=FLOAT32, Tcomplex=[DType.complex64])
+
+    @op(notation, shape=shape_rule, fast=fast)
+    def kernel(
         x: Array, fft_length: Array, *, Treal: DType, Tcomplex: DType, context: Context
     ) -> Array:
         if Tcomplex.numpy.itemsize != 2 * Treal.numpy.itemsize:
@@ -61,7 +103,7 @@ def _register_real(notation: str, rank: int, inverse: bool) -> None:
         if not x.size or 0 in shape:
             return np.zeros(shape, dtype)
         run: Callable[..., Array] = fft.irfftn if inverse else fft.rfftn
-        return run(x, fft_length.tolist(), range(-rank, 0))
+        return _by_batches(context, run, x, fft_length.tolist(), np.empty(shape, dtype))
 
 
 _SIGNAL, _SPECTRUM = "Treal=float32", "Tcomplex=complex64"
