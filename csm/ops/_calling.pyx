@@ -103,7 +103,7 @@ cdef class Attempt(NodeCall):
 
     def __init__(self, shortcut, bind, shares):
         self.shortcut, self.first, self.bind, self.shares = shortcut, (), bind, shares
-        if type(shortcut) is partial:
+        if type(shortcut) is partial and not shortcut.keywords:
             self.shortcut, self.first = shortcut.func, shortcut.args
         self.is_ufunc = type(shortcut) is np.ufunc and shortcut.signature is None
 

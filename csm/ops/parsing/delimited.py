@@ -11,6 +11,7 @@ from csm.ops.numeric import READABLE
 from csm.ops.parsing._csv import split_records
 from csm.ops.registry import op
 from csm.ops.text._numbers import parse_numbers
+from csm.ops.text._strings import lengths
 from csm.proto.attrs import attr_bytes
 
 
@@ -39,7 +40,9 @@ def decode_csv(
     if any(left >= right for left, right in pairwise((-1, *select_cols))):
         raise invalid(f"select_cols must rise from 0 or more, unlike {select_cols}")
     table = split_records(records, len(defaults), delimiter[0], use_quote_delim, select_cols)
-    given = (table != b"") & (table != np.array(attr_bytes(na_value), object))
+    given = lengths(table, False) > 0
+    if na_value:
+        given &= table != np.array(attr_bytes(na_value), object)
     columns = []
     for index, default in enumerate(defaults):
         try:

@@ -1,5 +1,8 @@
+from typing import final
+
 from csm.dtypes import Array
 
+@final
 class KeyIndex:
     def __new__(cls, of_strings: bool) -> KeyIndex: ...
     @property

@@ -1,5 +1,6 @@
 """A hash index that numbers distinct keys in order of arrival."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
@@ -19,6 +20,13 @@ from csm.ops.text.spans cimport (
 
 from csm.errors import invalid
 
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void*)
+
+cdef enum:
+    LOOKAHEAD = 12  # keys, whose slots are fetched while earlier ones are compared
+
 cnp.import_array()
 
 
@@ -27,6 +35,7 @@ cdef struct Slot:
     int64_t row  # -1 while the slot is free
 
 
+@cython.final
 cdef class KeyIndex:
     """Holds either strings or integers, and never forgets one."""
 
@@ -77,18 +86,20 @@ cdef class KeyIndex:
         return self.locate(keys, True)
 
     cdef cnp.ndarray locate(self, cnp.ndarray keys, bint adding):
-        cdef cnp.ndarray integers, rows = new_like(keys, cnp.NPY_INT64)
+        cdef cnp.ndarray rows = new_like(keys, cnp.NPY_INT64)
         cdef int64_t* out = int64s(rows)
         cdef Py_ssize_t index
-        if self.strings is None:
-            integers = as_int64(keys)
-            for index in range(cnp.PyArray_SIZE(integers)):
-                out[index] = self.row_of(int64s(integers)[index], None, adding)
-        else:
-            keys = as_strings(keys)
-            for index in range(cnp.PyArray_SIZE(keys)):
-                string = string_at(keys, index)
-                out[index] = self.row_of(hash(string), string, adding)
+        cdef Py_ssize_t count = cnp.PyArray_SIZE(rows)
+        cdef bint has_strings = self.strings is not None
+        keys = as_strings(keys) if has_strings else as_int64(keys)
+        for index in range(count if has_strings else 0):
+            out[index] = hash(string_at(keys, index))
+        cdef const int64_t* codes = out if has_strings else int64s(keys)
+        for index in range(count):
+            if index + LOOKAHEAD < count:
+                prefetch(self.first_slot(codes[index + LOOKAHEAD]))
+            string = string_at(keys, index) if has_strings else None
+            out[index] = self.row_of(codes[index], string, adding)
         return rows
 
     cdef inline int64_t row_of(self, int64_t code, object string, bint adding) except -2:

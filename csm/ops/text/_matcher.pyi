@@ -1,11 +1,13 @@
 from typing import final
 
 from csm.dtypes import Array
+from csm.ops.text._backtracking import Program
 from csm.ops.text._batches import Tokens
 from csm.ops.text._characters import CharacterTable
 
 @final
 class Matcher:
+    program: Program | None
     def __new__(cls, pattern: bytes) -> Matcher: ...
     @property
     def groups(self) -> int: ...

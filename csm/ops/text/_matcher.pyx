@@ -7,6 +7,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memchr
 
+from csm.ops.text._backtracking cimport GAVE_UP, MARKS, MATCHED, Program, Search, Verdict
 from csm.ops.text._batches cimport (
     Buffer,
     Rewriting,
@@ -19,13 +20,17 @@ from csm.ops.text._batches cimport (
     spend,
 )
 from csm.ops.text._characters cimport CharacterTable, record_of
-from csm.ops.text.spans cimport Span, items_of, new_like, put, span_of
+from csm.ops.text.spans cimport Span, as_strings, new_like, put, span_of, string_at, to_bytes
 from csm.ops.text.utf8 cimport ILL_FORMED, Character, character_size, from_utf8
 
 from csm.errors import invalid
 from csm.process.forking import delaying_fork
 
 cnp.import_array()
+
+cdef enum:
+    # Steps of backtracking for each byte of a string, after which RE2 takes over.
+    FUEL_PER_BYTE = 32
 
 
 cdef struct Found:
@@ -37,6 +42,7 @@ cdef struct Found:
 cdef class Matcher:
     cdef object match, anywhere, at_start, whole
     cdef readonly Py_ssize_t groups
+    cdef public Program program  # if there is one, `matches_whole` and `replace` try it first
     # For a choice among classes of characters: a bit for each class that a character is in.
     cdef readonly CharacterTable classes
     cdef uint32_t[128] ascii_classes
@@ -77,16 +83,24 @@ cdef class Matcher:
         cdef cnp.ndarray result = new_like(strings, cnp.NPY_BOOL)
         cdef uint8_t* out = <uint8_t*>cnp.PyArray_DATA(result)
         cdef Py_ssize_t index
-        for index, string in enumerate(items_of(strings)):
-            out[index] = self.match(self.whole, string, 0, len(string))[0][0] >= 0
+        cdef Search search
+        strings = as_strings(strings)
+        for index in range(cnp.PyArray_SIZE(strings)):
+            string = string_at(strings, index)
+            self.begin(&search, string, True)
+            out[index] = self.locate(&search, string, 0)
         return result
 
     def replace(self, cnp.ndarray strings not None, list rewrite not None, bint everywhere):
         """`rewrite` lists bytes to write as they are, and the numbers of groups."""
         cdef cnp.ndarray result = new_like(strings, cnp.NPY_OBJECT)
-        cdef Py_ssize_t index
-        for index, string in enumerate(items_of(strings)):
-            put(result, index, self.replace_in(string, rewrite, everywhere))
+        cdef Buffer out = Buffer()
+        cdef Py_ssize_t index, last_group = min(self.groups, MARKS // 2 - 1)
+        if not all([type(part) is bytes or 0 <= part <= last_group for part in rewrite]):
+            raise invalid(f"the rewrite may name only groups up to {last_group}")
+        strings = as_strings(strings)
+        for index in range(cnp.PyArray_SIZE(strings)):
+            put(result, index, self.replace_in(string_at(strings, index), rewrite, everywhere, out))
         return result
 
     def replace_classes(self, cnp.ndarray strings not None, list rewrite not None):
@@ -200,28 +214,49 @@ cdef class Matcher:
         with gil:
             return self.match(self.whole, view_of(text), 0, text.size)[0][0] >= 0
 
-    cdef bytes replace_in(self, object string, list rewrite, bint everywhere):
-        cdef Span text = span_of(string)
-        cdef Py_ssize_t start, end, position = 0, last_end = -1
-        cdef list pieces = []
-        while position <= text.size:
-            spans = self.match(self.anywhere, string, position, text.size)
-            start, end = spans[0]
-            if start < 0:
-                break
-            if end == last_end:  # an empty match may not touch the one before
+    cdef inline int begin(self, Search* search, object string, bint is_whole) except -1:
+        search.text, search.is_whole = span_of(string), is_whole
+        search.fuel = 0 if self.program is None else FUEL_PER_BYTE * (search.text.size + 8)
+        return 0
+
+    cdef bint locate(self, Search* search, object string, Py_ssize_t position) except -1:
+        cdef Verdict verdict = self.program.find(search, position) if search.fuel > 0 else GAVE_UP
+        cdef Py_ssize_t group
+        if verdict != GAVE_UP:
+            return verdict == MATCHED
+        anchor = self.whole if search.is_whole else self.anywhere
+        cdef list spans = self.match(anchor, string, position, search.text.size)
+        search.fuel = 0
+        for group in range(min(len(spans), MARKS // 2)):
+            search.marks[2 * group], search.marks[2 * group + 1] = spans[group]
+        return search.marks[0] >= 0
+
+    cdef object replace_in(self, object string, list rewrite, bint everywhere, Buffer out):
+        cdef Search search
+        self.begin(&search, string, False)
+        cdef Span piece, text = search.text
+        cdef Py_ssize_t group, position = 0, last_end = -1
+        cdef const Py_ssize_t* marks = search.marks
+        out.size = 0
+        while position <= text.size and self.locate(&search, string, position):
+            if marks[1] == last_end:  # an empty match may not touch the one before
                 position += character_size(text.data + position, text.size - position) or 1
                 continue
-            pieces.append(string[max(last_end, 0):start])
+            append(out, text.data + max(last_end, 0), marks[0] - max(last_end, 0))
             for part in rewrite:
-                pieces.append(part if type(part) is bytes else string[slice(*spans[part])])
-            position = last_end = end
+                if type(part) is bytes:
+                    piece = span_of(part)
+                else:  # a group that took no part starts and ends at -1
+                    group = part
+                    piece = part_of(text, marks[2 * group], marks[2 * group + 1])
+                append(out, piece.data, piece.size)
+            position = last_end = marks[1]
             if not everywhere:
                 break
         if last_end < 0:
             return string
-        pieces.append(string[last_end:])
-        return b"".join(pieces)
+        append(out, text.data + last_end, text.size - last_end)
+        return to_bytes(out.data, out.size)
 
 
 cdef object view_of(Span text):

@@ -152,7 +152,7 @@ cdef inline bint parse_decimal(Span text, Py_ssize_t width, void* out) noexcept:
         if c'0' <= at[0] <= c'9':
             digits = digits * 10 + (at[0] - c'0')
             count, power = count + 1, power - is_fraction
-            significant += significant > 0 or digits > 0
+            significant += (significant | digits) != 0
         elif at[0] == c'.' and not is_fraction:
             is_fraction = True
         else:
@@ -164,7 +164,7 @@ cdef inline bint parse_decimal(Span text, Py_ssize_t width, void* out) noexcept:
         if not parse_integer(Span(at + 1, end - at - 1), True, 8, &exponent):
             return False
         power += exponent
-    if count == 0 or significant > MOST_DIGITS or abs(power) > LARGEST_EXACT_POWER:
+    if count == 0 or significant > MOST_DIGITS or max(power, -power) > LARGEST_EXACT_POWER:
         return False
     # The answer stands if all that lies within the wider type's error rounds to it.
     cdef double rough, sign = -1 if negative else 1

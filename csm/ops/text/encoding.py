@@ -1,6 +1,5 @@
 """Ops that undo or apply base64 and compression."""
 
-import re
 import zlib
 from binascii import a2b_base64, b2a_base64
 from functools import partial
@@ -17,6 +16,7 @@ from csm.ops.text._strings import map_strings
 
 _TO_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 _FROM_WEB_SAFE = bytes.maketrans(b"-_", b"+/")
+_WEB_SAFE_DIGITS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 _PIECE_SIZE = 1 << 11  # which inflates to 2 MiB at most
 
@@ -34,7 +34,7 @@ def decode_base64(strings: Array) -> Array:
 
 def _decode_base64(text: bytes) -> bytes:
     digits = text if len(text) % 4 else text.removesuffix(b"=").removesuffix(b"=")
-    if len(digits) % 4 == 1 or not re.fullmatch(rb"[\w-]*", digits):
+    if len(digits) % 4 == 1 or digits.translate(None, _WEB_SAFE_DIGITS):
         raise invalid(f"{text[:60]!r} is not web-safe base64, which has - and _ for + and /")
     return a2b_base64(digits.translate(_FROM_WEB_SAFE) + b"==")
 

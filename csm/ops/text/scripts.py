@@ -8,9 +8,23 @@ from csm.dtypes import Array
 from csm.ops.facts import unchanged
 from csm.ops.registry import op
 
+_PLANE = 1 << 16
+
 
 @op("UnicodeScript(input: int32) -> output: int32", shape=unchanged)
 def unicode_script(codes: Array) -> Array:
+    if codes.size and codes.view(np.uint32).max() < _PLANE:
+        return np.asarray(_first_plane().take(codes))
+    return _search(codes)
+
+
+@cache
+def _first_plane() -> Array:
+    starts, scripts = _ranges()
+    return scripts.repeat(np.diff(starts.clip(0, _PLANE), append=_PLANE))
+
+
+def _search(codes: Array) -> Array:
     starts, scripts = _ranges()
     # A negative code lands on the last range, which is that of invalid codes.
     return scripts[starts.searchsorted(codes, "right") - 1]
