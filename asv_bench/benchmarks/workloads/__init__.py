@@ -4,7 +4,7 @@ A workload takes a scale (1 is small, and `LARGE` is as much as a model meets) a
 of a `Graph` and its inputs, then arrays for those inputs.
 """
 
-from . import numeric
+from . import media, numeric, strings
 
 LARGE = 1000
-WORKLOADS = {**numeric.WORKLOADS}
+WORKLOADS = {**numeric.WORKLOADS, **media.WORKLOADS, **strings.WORKLOADS}
