@@ -1,40 +1,36 @@
-"""Call a model on a few rows at a time, and join what it gives."""
+"""Call a model on a few rows at a time, and give its results in parts of a bounded size."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import mmap
+from collections.abc import Iterable, Iterator, Mapping
+from operator import length_hint
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from csm.cli.array_files import named_arrays
 from csm.cli.loading import Callee
 from csm.cli.output import progress
+from csm.cli.spooling import map_tensors
 from csm.dtypes import Array, format_shape
 from csm.errors import Error, invalid
 from csm.saved_model.specs import RaggedTensor, SparseTensor, TensorSpec
 
+# Writers are given about this much at a time, however small the batches.
+_PART_BYTES = 1 << 21
+# What Python takes to keep an array, and a writer to spell out a row.
+_BYTES_PER_ARRAY, _BYTES_PER_ROW = 200, 50
 
-def call_in_batches(callee: Callee, values: Mapping[str, Any], size: int) -> Any:
+
+class Answer(NamedTuple):
+    """The `result` of a call on so many `rows`."""
+
+    result: Any
+    rows: int
+
+
+def split_inputs(callee: Callee, values: Mapping[str, Any], size: int) -> dict[str, Any]:
     """An input is split if it has a batch axis, and is otherwise given whole to every call."""
-    columns = {name: x for name, x in values.items() if _has_rows(x, callee.inputs.get(name), size)}
-    counts = {name: len(column) for name, column in columns.items()}
-    if not counts:
-        raise invalid("no input has a first axis that can be split into batches of that size")
-    if len(set(counts.values())) > 1:
-        found = ", ".join(f"{name!r} has {count}" for name, count in counts.items())
-        raise invalid(f"to be split into batches, inputs need as many rows each, but {found}")
-    total = max(counts.values())
-    if total <= size:
-        return callee(values)
-    results, sizes = [], []
-    for start in progress(range(0, total, size), "batches"):
-        sizes.append(min(size, total - start))
-        batch = {name: column[start : start + size] for name, column in columns.items()}
-        try:
-            results.append(callee({**values, **batch}))
-        except Error as error:
-            raise error.within(f"rows {start} to {start + sizes[-1] - 1}") from None
-        if len(results) == 1:
-            _join(results, sizes, "the result")  # if that cannot work, say so at once
-    return _join(results, sizes, "the result")
+    return {name: x for name, x in values.items() if _has_rows(x, callee.inputs.get(name), size)}
 
 
 def _has_rows(value: Any, spec: Any, size: int) -> bool:
@@ -49,24 +45,82 @@ def _has_rows(value: Any, spec: Any, size: int) -> bool:
     )
 
 
-def _join(parts: Sequence[Any], sizes: list[int], name: str) -> Any:
-    first = parts[0]
-    if isinstance(first, SparseTensor | RaggedTensor):
-        raise invalid(f"{name} is sparse or ragged, so its batches cannot be joined")
-    if isinstance(first, np.ndarray):
-        return _concatenate(parts, sizes, name)
-    if isinstance(first, dict):
-        return {key: _join([x[key] for x in parts], sizes, f"output {key!r}") for key in first}
-    if isinstance(first, list | tuple):
-        items = [_join(column, sizes, name) for column in zip(*parts, strict=True)]
-        return getattr(first, "_make", type(first))(items)
-    return first
+def count_rows(columns: Mapping[str, Any]) -> int:
+    counts = {name: len(column) for name, column in columns.items()}
+    if not counts:
+        raise invalid("no input has a first axis that can be split into batches of that size")
+    if len(set(counts.values())) > 1:
+        found = ", ".join(f"{name!r} has {count}" for name, count in counts.items())
+        raise invalid(f"to be split into batches, inputs need as many rows each, but {found}")
+    return max(counts.values())
 
 
-def _concatenate(parts: Sequence[Array], sizes: list[int], name: str) -> Array:
-    for part, size in zip(parts, sizes, strict=True):
-        if part.shape != (size, *parts[0].shape[1:]):
-            shape = format_shape(part.shape)
-            problem = f"{name} has shape {shape} for {size} rows, so its batches cannot be joined"
-            raise invalid(f"{problem}; run without --batch-size")
-    return np.concatenate(parts)
+def call_in_batches(callee: Callee, values: Mapping[str, Any], size: int) -> Iterator[Answer]:
+    total, touched = count_rows(columns := split_inputs(callee, values, size)), 0
+    for start in progress(range(0, total, size), "batches"):
+        batch = {name: column[start : start + size] for name, column in columns.items()}
+        rows = min(size, total - start)
+        try:
+            result = callee({**values, **batch})
+        except Error as error:
+            raise error.within(f"rows {start} to {start + rows - 1}") from None
+        yield Answer(result, rows)
+        if (
+            touched := touched + sum(getattr(x, "nbytes", 0) for x in batch.values())
+        ) > _PART_BYTES:
+            touched = 0
+            for column in columns.values():
+                _release_pages(column)
+
+
+def _release_pages(array: object) -> None:
+    """Those of a mapped file count as this process's memory, once they have been read."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    if isinstance(array, mmap.mmap):
+        array.madvise(mmap.MADV_DONTNEED)
+
+
+def in_parts(answers: Iterable[Answer]) -> Iterator[Any]:
+    """Each output of each part has a row for each input row. The first answer comes at once."""
+    waiting, room, first = [], 0, None
+    for result, rows in answers:
+        arrays = dict(named_arrays(result))
+        if first is None:
+            _refuse_composites(result, "the result")
+            first = arrays
+        for name, array in arrays.items():
+            if array.shape != (rows, *first[name].shape[1:]):
+                problem = f"output {name!r} has shape {format_shape(array.shape)} for {rows} rows"
+                raise invalid(f"{problem}, so its batches cannot be joined, nor written as rows")
+            room -= _weight(array)
+        waiting.append(result)
+        if room < 0:
+            yield map_tensors(_concatenate, *waiting)
+            waiting, room = [], _PART_BYTES
+    if waiting:
+        yield map_tensors(_concatenate, *waiting)
+
+
+def _concatenate(*arrays: Array) -> Array:
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+
+
+def _weight(array: Array) -> int:
+    size = array.nbytes + _BYTES_PER_ARRAY + _BYTES_PER_ROW * len(array)
+    if array.dtype.kind == "O":
+        size += sum(map(length_hint, array.ravel().tolist()))
+    return size
+
+
+def _refuse_composites(result: Any, name: str) -> None:
+    if isinstance(result, SparseTensor | RaggedTensor):
+        raise invalid(
+            f"{name} is sparse or ragged, so its batches cannot be joined, nor its rows written"
+        )
+    if isinstance(result, dict):
+        for key, item in result.items():
+            _refuse_composites(item, f"output {key!r}")
+    elif isinstance(result, list | tuple):
+        for item in result:
+            _refuse_composites(item, name)

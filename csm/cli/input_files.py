@@ -32,7 +32,10 @@ def read(file: Path) -> Any:
     refuse_lfs_pointer(file, head)
     if not head.startswith((_NPY, _NPZ)):
         if file.suffix.lower() not in ("", ".json") and not head.lstrip().startswith((b"[", b"{")):
-            raise invalid(f"{file} is not in one of the formats .npy, .npz and JSON")
+            problem = f"{file} is not in one of the formats .npy, .npz and JSON"
+            raise invalid(
+                f"{problem}, nor named as a table: .csv, .tsv, .jsonl, .parquet, .tfrecord"
+            )
         return parse_json(data, str(file))
     try:
         # Mapped, so that a batch at a time is in memory.

@@ -1,14 +1,17 @@
 """The options by which a command is given a call's inputs."""
 
+from __future__ import annotations
+
 import ast
 import math
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from csm.cli import input_files
+from csm.cli.tables.formats import format_of
 from csm.dtypes import DType
 from csm.errors import Error, from_exception, invalid, listing
 from csm.proto import messages
@@ -16,7 +19,11 @@ from csm.saved_model.calling.structures import flat_specs
 from csm.saved_model.conversion import to_tensor
 from csm.saved_model.specs import TensorSpec
 
+if TYPE_CHECKING:
+    from csm.cli.tables.layout import Request
+
 Specs = Mapping[str, Any]
+_ONE_TABLE = "the inputs can come from only one table"
 
 
 def add_input_options(parser: ArgumentParser) -> None:
@@ -27,7 +34,8 @@ def add_input_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="a JSON literal or @FILE (.npy, .npz, .json); @FILE alone gives all the inputs",
+        help="a JSON literal or @FILE (.npy, .npz, .json, or a table: .csv, .tsv, .jsonl,"
+        " .parquet, .tfrecord); @FILE alone gives all the inputs",
     )
     for option, form, meaning in [
         ("--inputs", "NAME=FILE[KEY];...", "files"),
@@ -38,14 +46,57 @@ def add_input_options(parser: ArgumentParser) -> None:
         group.add_argument(option, action="append", default=[], metavar=form, help=summary)
 
 
+class _FromTable(NamedTuple):
+    """Stands for an input's value. With no `columns`, the table's header decides."""
+
+    file: Path
+    columns: tuple[str, ...] = ()
+
+
 def read_inputs(arguments: Namespace, specs: Specs) -> dict[str, Any]:
-    """The values by name. `specs` says how to take text and files, and checks nothing."""
+    """The values by name, with all the rows of any table."""
+    values, table = read_sources(arguments, specs)
+    if table is None:
+        return values
+    from csm.cli.tables.rejects import Rejects
+    from csm.cli.tables.rows import joined
+
+    return values | joined(list(Rejects(table).good_rows())).inputs
+
+
+def read_sources(arguments: Namespace, specs: Specs) -> tuple[dict[str, Any], Request | None]:
+    """Values by name, and what a table is to supply. `specs` says how to take text and files."""
     values: dict[str, Any] = {}
     for name, value in _given(arguments, specs):
         if name in values:
-            raise invalid(f"the input {name!r} is given twice")
+            raise invalid(f"the input {name!r} is given twice" if name else _ONE_TABLE)
         values[name] = _with_special_floats(value) if _takes_floats(specs.get(name)) else value
-    return values
+    tables = {name: values.pop(name) for name, x in [*values.items()] if isinstance(x, _FromTable)}
+    return values, _request(
+        tables, {x: specs[x] for x in specs if x not in values}
+    ) if tables else None
+
+
+def _request(tables: Mapping[str, _FromTable], left: Specs) -> Request:
+    """The table that has no input's name supplies all that are `left`."""
+    from csm.cli.tables.layout import Request
+
+    file, *others = {table.file for table in tables.values()}
+    if others:
+        raise invalid(_ONE_TABLE)
+    chosen = {name: table.columns for name, table in tables.items() if name}
+    if unknown := chosen.keys() - left.keys():
+        raise invalid(f"there is no input {min(unknown)!r}; those left are {listing(left)}")
+    wanted = {
+        x: spec for x, spec in left.items() if x in chosen or ("" in tables and flat_specs(spec))
+    }
+    if not wanted:
+        raise invalid(f"no input is left for {file} to supply")
+    for name, spec in wanted.items():
+        if not isinstance(spec, TensorSpec) or spec.shape == ():
+            problem = f"the input {name!r} is {spec!r}, and not dense rows that {file} could supply"
+            raise invalid(f"{problem}; give it as -i {name}=VALUE")
+    return Request(file, wanted, chosen)
 
 
 def _given(arguments: Namespace, specs: Specs) -> Iterator[tuple[str, Any]]:
@@ -90,6 +141,9 @@ def _from_file(text: str, name: str, specs: Specs) -> Any:
     if not file.exists() and (match := re.fullmatch(r"(.+)\[([^\[\]]+)\]", text)):
         file, key = Path(match[1]).expanduser(), match[2]
     spec = specs.get(name)
+    kind = format_of(file)
+    if kind and (key is not None or kind == "records" or not _takes_strings(spec)):
+        return _FromTable(file, () if key is None else tuple(key.split(",")))
     is_raw = _takes_strings(spec) and file.suffix.lower() not in (".npy", ".npz", ".json")
     content = _one_string(file.read_bytes(), spec) if is_raw else input_files.read(file)
     if key is not None and not isinstance(content, Mapping):
@@ -106,6 +160,8 @@ def _from_file(text: str, name: str, specs: Specs) -> Any:
 
 
 def _all_from_file(file: Path, specs: Specs) -> Mapping[str, Any]:
+    if format_of(file):
+        return {"": _FromTable(file)}
     content = input_files.read(file)
     if isinstance(content, Mapping):
         return content

@@ -95,9 +95,12 @@ def model_path(arguments: Namespace) -> str:
     return str(arguments.dir if arguments.model is None else arguments.model)
 
 
+def load_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in Options._fields}
+
+
 def load_model(arguments: Namespace) -> Model:
-    names = ("tags", *Options._fields)
-    return load(model_path(arguments), **{name: getattr(arguments, name) for name in names})
+    return load(model_path(arguments), tags=arguments.tags, **load_options(arguments))
 
 
 def choose_callee(model: Model, arguments: Namespace) -> Callee:

@@ -37,14 +37,15 @@ def keep_apart(written: Path) -> None:
         sys.stdout = sys.stderr
 
 
-def progress(items: Sequence[Item], noun: str) -> Iterator[Item]:
+def progress(items: Iterable[Item], noun: str) -> Iterator[Item]:
     """`items`, with a count on a terminal if going through them takes a while."""
     is_shown, reported = False, time.monotonic()
+    total = f" of {len(items)}" if isinstance(items, Sequence) else ""
     try:
         for done, item in enumerate(items):
             if time.monotonic() - reported >= _SECONDS_BETWEEN_REPORTS and sys.stderr.isatty():
                 is_shown, reported = True, time.monotonic()
-                print(f"\r{done} of {len(items)} {noun}", end="", file=sys.stderr, flush=True)
+                print(f"\r{done}{total} {noun}", end="", file=sys.stderr, flush=True)
             yield item
     finally:
         if is_shown:
@@ -81,6 +82,8 @@ def to_json(value: Any) -> Any:
             return value.decode()
         except UnicodeDecodeError:
             return {"b64": base64.b64encode(value).decode()}
+    if type(value).__module__ in ("datetime", "decimal"):  # in a table's column that is kept
+        return str(value)
     # What is left is a resource or a variant, which has no value to print.
     return value if isinstance(value, str | int | float | None) else f"<{type(value).__name__}>"
 

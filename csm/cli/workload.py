@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csm.cli.inputs import add_input_options, read_inputs
-from csm.cli.loading import Callee, add_call_options, choose_callee, load_model, model_path
+from csm.cli.loading import (
+    Callee,
+    add_call_options,
+    choose_callee,
+    load_model,
+    load_options,
+    model_path,
+)
 from csm.dtypes import Array, DType, format_shape
 from csm.errors import invalid
 from csm.runtime.engine import PRECISIONS
@@ -103,10 +110,9 @@ def _train_step(arguments: Namespace, given: dict[str, Any] | None) -> Workload:
     item = read_metagraph(path)
     if isinstance(item, Skip):
         raise invalid(f"{path} has no train step: {item.detail}")
-    names = ("threads", "allow_read", "allow_write", "timeout", "memory_limit", "precision")
-    model = load_graph(
-        Path(path).read_bytes(), **{name: getattr(arguments, name) for name in names}
-    )
+    options = load_options(arguments)
+    del options["mmap"]  # there are no weights to map
+    model = load_graph(Path(path).read_bytes(), **options)
     session = model.loaded.session
     specs = {name: session.spec(name) for name, _ in item.feed}
     feeds = {name: _fitted(sample, specs[name]) for name, sample in item.feed}

@@ -121,7 +121,7 @@ def test_functions(command, models):
         (options(count="@objects.npy"), "pickled objects"),
         (options(count="@short.npy"), "short.npy is damaged or cut short"),
         (options(count="@two.npz"), "has no 'count', but has 'a', 'b'"),
-        (options(count="@table.csv"), "not in one of the formats"),
+        (options(count="@table.txt"), "not in one of the formats"),
         (["-i", "@twice.json"], "the key 'count' is given twice"),
         ([*options(), "-i", "scale=1"], "'scale' is given twice"),
         (options(count="@one.npy[absent]"), "one.npy has no 'absent'"),
@@ -146,6 +146,7 @@ def test_mistakes_are_explained(columns, arguments, message):
     np.save("one.npy", [1, 2])
     np.savez("lengths.npz", **{"name": [b"a", b"b"], "name:lengths": [1, 1 << 40]})
     Path("table.csv").write_text("1\n")
+    Path("table.txt").write_text("1\n")
     Path("twice.json").write_text('{"count": [1], "count": [2]}')
     outcome = columns(*arguments)
     assert (outcome.status, outcome.out) == (1, "")
