@@ -13,10 +13,12 @@ from csm.runtime.execution.offsets import aligned, lifetimes, place_buffers
 from csm.runtime.ir.instructions import Host, Instruction, Jump, Label, Launch, Repeat, Return
 from csm.runtime.ir.parameters import Parameter, for_plan
 from csm.runtime.ir.taping import made
-from csm.runtime.ir.values import Buffer, Slot, Value, is_known
+from csm.runtime.ir.values import Buffer, Slot, Storage, Value, is_known
 
 # About what it takes to keep a step of a plan, or an operation of a segment; and a slot.
 _STEP_BYTES, _SLOT_BYTES = 800, 100
+# A result of fewer bytes is still in the cache when it is copied out of the arena.
+_LARGE_RESULT = 1 << 20
 Step = NativeStep | HostStep | JumpStep
 
 
@@ -26,12 +28,15 @@ class Assembly:
     def __init__(self, instructions: list[Instruction], arguments: list[Value], pool: Pool) -> None:
         self._instructions, self._arguments = instructions, arguments
         spans = lifetimes(instructions)
-        self._offsets, self._buffer_bytes = place_buffers(spans, instructions)
+        self._large_results = _large_results(instructions)
+        in_arena = {x: span for x, span in spans.items() if x not in self._large_results}
+        self._offsets, self._buffer_bytes = place_buffers(in_arena, instructions)
         kernels = [x.kernel for x in {x: None for each in instructions for x in _launches(each)}]
         self._scratch_bytes = made(_most_scratch, pool, kernels)
         self._parameters = [storage for storage in spans if isinstance(storage, Parameter)]
         slots = [storage for storage in spans if type(storage) is Slot]
         held = dict.fromkeys([*self._parameters, *[x.storage for x in arguments], *slots])
+        held |= dict.fromkeys(self._large_results)
         self._numbers = {storage: number for number, storage in enumerate(held, 1)}
         self._addressed = {
             value.storage
@@ -76,6 +81,7 @@ class Assembly:
             steps=steps,
             arguments=list(map(self._access, self._arguments)),
             results=list(map(self._access, ending.inputs)),
+            fresh=list(map(self._access, self._large_results.values())),
             bindings=made(Bindings, [*map(for_plan, self._parameters)], slot_count, assumed_shapes),
             parameter_count=len(self._parameters),
             slot_count=slot_count,
@@ -102,20 +108,36 @@ class Assembly:
         )
 
     def _address(self, value: Value) -> tuple[int, int]:
-        if type(value.storage) is Buffer:
+        if value.storage in self._offsets:
             return 0, self._scratch_bytes + self._offsets[value.storage] + value.byte_offset
         return self._numbers[value.storage], value.byte_offset
 
     def _access(self, value: Value) -> Access:
         poll()  # one step may have millions
+        is_whole = self._large_results.get(value.storage) is value
+        is_part = (value.is_view or type(value.storage) is Buffer) and not is_whole
         return made(
             Access,
             *self._address(value),
             dtype=value.dtype.numpy,
             shape=value.dims if is_known(value.shape) else None,
-            strides=value.strides if value.is_view or type(value.storage) is Buffer else None,
-            is_addressed=value.storage in self._addressed,
+            strides=value.strides if is_part else None,
+            is_addressed=is_whole or value.storage in self._addressed,
         )
+
+
+def _large_results(instructions: list[Instruction]) -> dict[Storage, Value]:
+    """Those that kernels write straight into the caller's arrays. Python code could keep a view."""
+    seen = {x.storage for each in instructions if isinstance(each, Host) for x in each.inputs}
+    return {
+        x.storage: x
+        for x in instructions[-1].inputs
+        if type(x.storage) is Buffer
+        and x.storage not in seen
+        and x.storage.nbytes >= _LARGE_RESULT
+        and x.is_dense
+        and x.size * x.itemsize == x.storage.nbytes
+    }
 
 
 def _most_scratch(pool: Pool, kernels: list[Kernel]) -> int:

@@ -16,7 +16,7 @@ cdef class Plan:
     cdef readonly tuple steps
     cdef readonly object bindings
     cdef readonly Py_ssize_t arena_bytes, nbytes
-    cdef tuple arguments, results
+    cdef tuple arguments, results, fresh
     cdef Py_ssize_t parameter_count, slot_count, length, last_write
     cdef Instruction* code
     cdef Address* addresses

@@ -62,6 +62,7 @@ class Plan:
         steps: Sequence[NativeStep | JumpStep | HostStep],
         arguments: Sequence[Access],
         results: Sequence[Access],
+        fresh: Sequence[Access],
         bindings: Bindings,
         parameter_count: int,
         slot_count: int,

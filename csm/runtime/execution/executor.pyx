@@ -94,6 +94,12 @@ cdef class Access:
         cnp.set_array_base(array, slots[self.slot])
         return array
 
+    cdef make(self, Context context, list slots, char** bases):
+        context.charge(cnp.PyArray_MultiplyList(self.sizes, self.rank) * self.dtype.itemsize)
+        Py_INCREF(self.dtype)  # the new array takes this reference
+        array = _new_array(_NDARRAY, self.dtype, self.rank, self.sizes, NULL, NULL, 0, NULL)
+        self.write(slots, bases, array)
+
     cdef cnp.ndarray write(self, list slots, char** bases, cnp.ndarray array):
         """Native steps trust the plan, so hold each array to what the plan expects of it."""
         cdef int axis
@@ -265,13 +271,14 @@ cdef inline Py_ssize_t _owned_bytes(Context context, array) except -1:
 cdef class Plan:
     """A function for one set of input shapes. Any number of threads may run it at once.
 
-    `nbytes` is about how much memory it takes to keep.
+    `nbytes` is about how much memory it takes to keep. Each call makes the `fresh` arrays anew.
     """
 
     def __cinit__(
-        self, *, steps, arguments, results, bindings, parameter_count, slot_count, arena_bytes,
-        nbytes,
+        self, *, steps, arguments, results, fresh, bindings, parameter_count, slot_count,
+        arena_bytes, nbytes,
     ):
+        self.fresh = tuple(fresh)
         self.steps, self.arguments, self.results = tuple(steps), tuple(arguments), tuple(results)
         self.bindings, self.parameter_count, self.slot_count = bindings, parameter_count, slot_count
         self.arena_bytes, self.nbytes, self.length = arena_bytes, nbytes, len(steps)
@@ -325,6 +332,8 @@ cdef class Plan:
                 bases[index] = <char*>cnp.PyArray_DATA(<cnp.ndarray>slots[index])
             for index in range(len(self.arguments)):
                 (<Access>self.arguments[index]).write(slots, bases, inputs[index])
+            for access in self.fresh:
+                access.make(context, slots, bases)
             if not self.has_host_steps:
                 self._run_steps(context, slots, bases)
             elif context.has_limits() and not context.is_metered:

@@ -236,3 +236,19 @@ def test_planning_leaves_the_collector_as_it_was(rng, was_enabled):
         assert gc.isenabled() == was_enabled
     finally:
         gc.enable()
+
+
+def test_a_large_result_is_written_where_the_caller_gets_it():
+    def build(g, x):
+        y = g.Neg(x)
+        return [y, y, g.Transpose(y, [1, 0]), g.Abs(y)]
+
+    x = np.arange(1 << 19, dtype=np.float32).reshape(512, -1)
+    model = Compiled(build, [x])
+    first, second = model(x), model(x + 1)
+    for results, given in (first, x), (second, x + 1):
+        for got, want in zip(results, [-given, -given, -given.T, given], strict=True):
+            np.testing.assert_array_equal(got, want)
+    assert all(result.flags.owndata for result in first)
+    assert len({id(result) for result in first + second}) == 8
+    assert all(plan.arena_bytes < x.nbytes for plan in model.executable.plans.values())
