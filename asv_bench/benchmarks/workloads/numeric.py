@@ -1,4 +1,4 @@
-"""Ordering, indexing, integer arithmetic, random numbers and small matrices."""
+"""Ordering, indexing, integer arithmetic, random numbers, small matrices and loops."""
 
 import numpy as np
 
@@ -24,7 +24,34 @@ def cholesky_solve(g, a, b):
     return g.MatrixTriangularSolve(lower, g.MatrixTriangularSolve(lower, b), adjoint=True)
 
 
+def below(g, step, steps, *_):
+    return [g.Less(step, steps)]
+
+
+def scalar_loop(g, steps, x):
+    def body(g, step, steps, x):
+        is_even = g.Equal(g.FloorMod(step, 2), 0)
+        return g.AddV2(step, 1), steps, g.SelectV2(is_even, g.Mul(x, 0.5), g.AddV2(x, 1.0))
+
+    return g.loop(below, body, 0, steps, x)[-1]
+
+
+def sort_each_row(g, steps, x):
+    def body(g, step, steps, x, total):
+        best = g.TopKV2(g.GatherV2(x, step, 0), 32)[0]
+        return g.AddV2(step, 1), steps, x, g.AddV2(total, g.Sum(g.Slice(best, [0], [4]), 0))
+
+    return g.loop(below, body, 0, steps, x, 0.0)[-1]
+
+
 WORKLOADS = {
+    "scalar loop": lambda n: (scalar_loop, np.array(10 * n, np.int32), floats(4)),
+    "loop over rows": lambda n: (sort_each_row, np.array(2 * n, np.int32), floats(2 * n, 32)),
+    "where": lambda n: (lambda g, x: g.Where(g.Greater(x, 1.0)), floats(n, 1000)),
+    "bits": lambda n: (
+        lambda g, x: g.BitwiseXor(x, g.RightShift(x, np.uint32(13))),
+        ids(1 << 31, 1024 * n, dtype=np.uint32),
+    ),
     "scan": lambda n: (lambda g, x: g.Cumsum(x, -1), floats(16, 64 * n)),
     "sort": lambda n: (lambda g, x: g.TopKV2(x, 512)[0], floats(n, 512)),
     "top k": lambda n: (lambda g, x: g.TopKV2(x, 40)[1], floats(8, 200 * n)),
