@@ -1,15 +1,18 @@
 """What the numeric families share: which dtypes an op takes, and the precision that it works in."""
 
-from collections.abc import Callable, Container
+import math
+from collections.abc import Callable, Container, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
+from csm.ops.context import Context
 from csm.ops.facts import broadcast, common_shape, same_shape, unchanged
 from csm.ops.registry import op
-from csm.ops.shortcuts import Fast
+from csm.ops.shortcuts import Fast, compiled
 
 Function = Callable[..., Any]
 
@@ -25,6 +28,8 @@ WORDS = (DType.int32, DType.int64, DType.uint32, DType.uint64, DType.qint32)
 READABLE = (*WORDS, DType.float32, DType.float64)
 # Anything but resources and variants.
 DATA = tuple(dtype for dtype in DType if dtype not in (DType.resource, DType.variant))
+# Elements that take NumPy long enough to be worth a turn at the GIL.
+_BLOCK = 1 << 16
 
 
 def widened(x: Array) -> Array:
@@ -53,6 +58,27 @@ def truncated_quotient(x: Any, y: Any) -> Any:
     return (x - np.fmod(x, y)) // y
 
 
+def _runs_beside(x: Array, largest: Array) -> bool:
+    is_alike = x.shape == largest.shape and x.flags.c_contiguous
+    return (is_alike or not x.ndim) and not x.dtype.hasobject
+
+
+def _in_blocks(
+    function: Function, operands: Sequence[Array], shape: tuple[int, ...], context: Context
+) -> Array:
+    """Threads share the blocks, whose intermediates stay in the cache."""
+    result = np.empty(math.prod(shape), operands[0].dtype)
+
+    def compute(blocks: slice) -> None:
+        for start in range(blocks.start * _BLOCK, blocks.stop * _BLOCK, _BLOCK):
+            part = slice(start, start + _BLOCK)
+            result[part] = function(*[widened(x.ravel()[part] if x.ndim else x) for x in operands])
+
+    sharing = compiled("csm.ops.sharing", "share_calls")
+    sharing(context, compute, -(-result.size // _BLOCK), 8 * result.size)
+    return result.reshape(shape)
+
+
 def elementwise(
     notation: str,
     kinds: str,
@@ -65,9 +91,12 @@ def elementwise(
     For the dtypes in `bare`, the function by itself is the op's shortcut.
     """
 
-    def kernel(*operands: Array) -> Any:
+    def kernel(*operands: Array, context: Context) -> Any:
         if shape is same_shape:
             common_shape(*[x.shape for x in operands])
+        largest = max(operands, key=attrgetter("size"))
+        if largest.size >= 2 * _BLOCK and all(_runs_beside(x, largest) for x in operands):
+            return _in_blocks(function, operands, largest.shape, context)
         result = function(*[widened(x) for x in operands])
         return np.asarray(result, operands[0].dtype)
 

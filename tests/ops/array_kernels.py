@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from csm.native.core.kernel import Pool
 from csm.ops.file_gate import FileGate
 from csm.ops.registry import find_op
 from csm.ops.resources import ResourceStore
 
 
 class Context:
+    pool = Pool(2)
+
     def __init__(self):
         self.resources, self.files = ResourceStore(), FileGate()
 

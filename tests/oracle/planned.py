@@ -18,7 +18,11 @@ def planned_answers(op, inputs, attrs):
     """The op's outputs or error, once with all its data fed and once with only the first."""
     dtypes = op.input_dtypes(attrs)
     holds_objects = {DType.resource, DType.variant} & {*dtypes, *op.output_dtypes(attrs)}
-    if not op.is_pure or holds_objects or not has_rule(op.name):
+    if (
+        not op.is_pure
+        or holds_objects
+        or not (has_rule(op.name) or op.shortcut(op.with_defaults(attrs)))
+    ):
         return
     data = [
         position

@@ -3,10 +3,6 @@ from libc.stdint cimport int32_t, int64_t
 from csm.native.core.kernel cimport Kernel
 
 
-cdef extern from *:
-    void prefetch "__builtin_prefetch"(const void*) noexcept nogil
-
-
 cdef class Indexed(Kernel):
     cdef readonly Py_ssize_t count, row_bytes, outer
     cdef Py_ssize_t limit, index_size

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from csm.native.core.isa cimport Microkernels, microkernels
 from csm.native.core.kernel cimport Kernel, count_tasks, divide_up
+from csm.native.kernels.rows cimport copy_row, prefetch
 from csm.native.kernels.walk cimport Cursor, Walk, seek, walk_of
 
 import math
@@ -86,10 +87,7 @@ cdef class GatherRows(Indexed):
             index = self._index(operands, position)
             if not 0 <= index < self.limit:
                 return False
-            if size == 4:
-                memcpy(operands[0] + row * 4, table + index * 4, 4)
-            else:
-                memcpy(operands[0] + row * size, table + index * size, size)
+            copy_row(operands[0] + row * size, table + index * size, size)
             position += 1
             if position == self.count:
                 position, table = 0, table + self.limit * size

@@ -5,7 +5,8 @@ from libc.stdint cimport int64_t
 
 from csm.native.core.isa cimport Map, find_map
 from csm.native.core.kernel cimport Kernel, count_tasks, divide_up
-from csm.native.kernels.moving cimport Indexed, prefetch
+from csm.native.kernels.moving cimport Indexed
+from csm.native.kernels.rows cimport prefetch
 
 
 cdef enum:
@@ -21,7 +22,7 @@ cdef struct Block:
 
 
 cdef class Reduction(Kernel):
-    """`function` is "add", "maximum" or "minimum". Columns count floats, and a float64 is two."""
+    """`function` is "add", "maximum" or "minimum". Columns count words of four bytes."""
 
     cdef Map along_rows, down_columns, combine
     cdef Py_ssize_t outer, length, inner, bands, span
@@ -30,7 +31,7 @@ cdef class Reduction(Kernel):
         self.along_rows = find_map(f"{function}_rows_{dtype}")
         self.down_columns = find_map(f"{function}_columns_{dtype}")
         self.combine = find_map(f"{function}_{dtype}")
-        self.span = 2 if dtype == "float64" else 1
+        self.span = 2 if dtype.endswith("64") else 1
         self.outer, self.length, self.inner = outer, length, inner * self.span
         self.bands = divide_up(self.inner, BAND)
         self.flops = outer * length * inner

@@ -53,6 +53,16 @@ INLINE vec logarithm(vec x) {
   return choose((x > 0) & (x < INFINITY), whole * LN2_HIGH + (whole * LN2_LOW + series), special);
 }
 
+INLINE vec whole_exponential_minus_one(vec x) {
+  return with_sign_of(magnitude(choose(x < 80, exponential_minus_one(x), exponential(x))), x);
+}
+
+INLINE vec logarithm_of_one_plus(vec x) {
+  /* The ratio makes up for what the sum rounds away. */
+  const vec sum = 1 + x;
+  return choose((sum == 1) | (x == INFINITY), x, logarithm(sum) * (x / (sum - 1)));
+}
+
 INLINE vec hyperbolic_tangent(vec x) {
   const vec grown = exponential_minus_one(2 * at_most(magnitude(x), splat(10)));
   return with_sign_of(grown / (grown + 2), x);
@@ -61,9 +71,7 @@ INLINE vec hyperbolic_tangent(vec x) {
 INLINE vec sigmoid(vec x) { return 1 / (1 + bounded_exponential(-x)); }
 
 INLINE vec softplus(vec x) {
-  /* The ratio makes up for what 1 + small rounds away. */
-  const vec small = exponential(-magnitude(x)), sum = 1 + small;
-  return at_least(x, splat(0)) + choose(sum == 1, small, logarithm(sum) * (small / (sum - 1)));
+  return at_least(x, splat(0)) + logarithm_of_one_plus(exponential(-magnitude(x)));
 }
 
 INLINE vec complementary_error_function(vec x) {

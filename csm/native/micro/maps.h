@@ -26,6 +26,10 @@ typedef uint8_t uint8, boolean;
   X(rsqrt, 1, 1 / square_root(x))                                           \
   X(exp, 1, exponential(x))                                                 \
   X(log, 1, logarithm(x))                                                   \
+  X(expm1, 1, whole_exponential_minus_one(x))                               \
+  X(log1p, 1, logarithm_of_one_plus(x))                                     \
+  X(sin, 1, turned_sine(x, 0))                                              \
+  X(cos, 1, turned_sine(x, 1))                                              \
   X(tanh, 1, hyperbolic_tangent(x))                                         \
   X(sigmoid, 1, sigmoid(x))                                                 \
   X(softplus, 1, softplus(x))                                               \
@@ -107,36 +111,13 @@ DOUBLE_MAPS(DEFINE_DOUBLE_MAP)
   }
 HALVES(DEFINE_CONVERSIONS)
 
-#define COMPARISONS(X, T)              \
-  X(equal, 2, T, boolean, x == y)      \
-  X(not_equal, 2, T, boolean, x != y)  \
+#define ORDERINGS(X, T)                \
   X(less, 2, T, boolean, x < y)        \
   X(less_equal, 2, T, boolean, x <= y) \
   X(greater, 2, T, boolean, x > y)     \
   X(greater_equal, 2, T, boolean, x >= y)
-
-/* Unsigned arithmetic wraps around, as TensorFlow's integers do. */
-#define INTEGER_MAPS(X, T)                     \
-  X(add, 2, T, T, (u##T##_t)x + y)             \
-  X(subtract, 2, T, T, (u##T##_t)x - y)        \
-  X(multiply, 2, T, T, (u##T##_t)x * y)        \
-  X(maximum, 2, T, T, x > y ? x : y)           \
-  X(minimum, 2, T, T, x < y ? x : y)           \
-  X(floor_divide, 2, T, T, x / y - (x % y < 0)) /* for a positive y only */ \
-  X(floor_modulo, 2, T, T, x % y + (x % y < 0) * y) \
-  X(negate, 1, T, T, -(u##T##_t)x)             \
-  COMPARISONS(X, T)
-
-/* Out of range, TensorFlow's answer depends on an element's place. This is NumPy's. */
-#define CASTS(X, T)                      \
-  X(to_float32, 1, T, float32, x)        \
-  X(to_float64, 1, T, float64, x)        \
-  X(to_int8, 1, T, int8, (int32)x)       \
-  X(to_uint8, 1, T, uint8, (int32)x)     \
-  X(to_int16, 1, T, int16, (int32)x)     \
-  X(to_int32, 1, T, int32, x)            \
-  X(to_int64, 1, T, int64, x)            \
-  X(to_boolean, 1, T, boolean, x != 0)
+#define COMPARISONS(X, T) \
+  X(equal, 2, T, boolean, x == y) X(not_equal, 2, T, boolean, x != y) ORDERINGS(X, T)
 
 #define SCALAR_DOUBLE_MAPS(X, T)                                 \
   X(negate, 1, T, T, -x)                                         \
@@ -153,29 +134,13 @@ HALVES(DEFINE_CONVERSIONS)
   COMPARISONS(X, T)
 
 #define SCALAR_MAPS(X)                         \
-  INTEGER_MAPS(X, int32)                       \
-  INTEGER_MAPS(X, int64)                       \
   COMPARISONS(X, float32)                      \
   SCALAR_DOUBLE_MAPS(X, float64)               \
-  CASTS(X, float32)                            \
-  CASTS(X, float64)                            \
-  CASTS(X, int8)                               \
-  CASTS(X, uint8)                              \
-  CASTS(X, int16)                              \
-  CASTS(X, int32)                              \
-  CASTS(X, int64)                              \
-  X(to_float32, 1, boolean, float32, x != 0)   \
-  X(to_int32, 1, boolean, int32, x != 0)       \
-  X(to_int64, 1, boolean, int64, x != 0)       \
-  X(to_float64, 1, boolean, float64, x != 0)   \
-  X(and, 2, boolean, boolean, !!x & !!y)       \
-  X(or, 2, boolean, boolean, !!x | !!y)        \
-  X(not, 1, boolean, boolean, !x)              \
   X(floor, 1, float32, float32, floorf(x))     \
   X(ceil, 1, float32, float32, ceilf(x))       \
   X(round, 1, float32, float32, rintf(x))
 
-#define DEFINE_SCALAR_MAP(name, arity, In, Out, result)   \
+#define DEFINE_SCALAR_MAP(name, arity, In, Out, result, ...) \
   MAP(name##_##In) {                                      \
     const In *xs = in[0], *ys = in[arity - 1];            \
     Out *z = out;                                         \
@@ -186,19 +151,7 @@ HALVES(DEFINE_CONVERSIONS)
   }
 SCALAR_MAPS(DEFINE_SCALAR_MAP)
 
-#define SELECTIONS(X) X(float32) X(float64) X(int32) X(int64) X(boolean)
-
-#define DEFINE_SELECTION(T)                   \
-  MAP(select_##T) {                           \
-    const boolean *conditions = in[0];        \
-    const T *xs = in[1], *ys = in[2];         \
-    T *z = out;                               \
-    INDEPENDENT for (ptrdiff_t i = 0; i < count; i++) { \
-      const T x = xs[i], y = ys[i];           \
-      z[i] = conditions[i] ? x : y;           \
-    }                                         \
-  }
-SELECTIONS(DEFINE_SELECTION)
+#include "integer_maps.h"
 
 #define REDUCTIONS_OF(X, T) X(T, add, 0) X(T, maximum, -INFINITY) X(T, minimum, INFINITY)
 #define REDUCTIONS(X) REDUCTIONS_OF(X, float32) REDUCTIONS_OF(X, float64)
@@ -281,11 +234,10 @@ DEFINE_SPREAD(float64)
 #define DOUBLE_ENTRY(name, ...) ENTRY(name##_float64)
 #define CONVERSION_ENTRIES(T) ENTRY(widen_##T) ENTRY(narrow_to_##T##_float32)
 #define SCALAR_ENTRY(name, arity, In, ...) ENTRY(name##_##In)
-#define SELECTION_ENTRY(T) ENTRY(select_##T)
 #define REDUCTION_ENTRIES(T, name, ...) ENTRY(name##_rows_##T) ENTRY(name##_columns_##T)
 
 static const csm_named_map MAPS[] = {
-    VECTOR_MAPS(VECTOR_ENTRY) SCALAR_MAPS(SCALAR_ENTRY) SELECTIONS(SELECTION_ENTRY)
+    VECTOR_MAPS(VECTOR_ENTRY) SCALAR_MAPS(SCALAR_ENTRY) INTEGER_ENTRIES
     DOUBLE_MAPS(DOUBLE_ENTRY) HALVES(CONVERSION_ENTRIES) REDUCTIONS(REDUCTION_ENTRIES)
     ENTRY(spread_float32) ENTRY(spread_float64){NULL, NULL},
 };

@@ -4,6 +4,7 @@
 
 #include "elementary.h"
 #include "elementary_doubles.h"
+#include "trigonometry.h"
 #include "layout.h"
 #include "maps.h"
 #include "product.h"

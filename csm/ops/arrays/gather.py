@@ -15,6 +15,8 @@ from csm.ops.registry import op
 from csm.ops.shortcuts import Fast
 from csm.ops.traits import Cost
 
+_POLICIES = "DEFAULT", "ERROR", "IGNORE"
+
 
 def check_indices(indices: Array, limit: int, name: str = "indices") -> None:
     """Refuse any index outside `range(limit)`. Unlike NumPy's, none counts from the end."""
@@ -76,7 +78,7 @@ def _gather_shape(params: Operand, indices: Operand, axis: Operand, *, batch_dim
     "GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> output: Tparams",
     shape=_gather_shape,
     cost=Cost.BOOKKEEPING,
-    fast=Fast("gather", batch_dims=[0]),
+    fast=Fast("_gathering.gather", "batch_dims", shares=True),
 )
 def gather(
     params: Array, indices: Array, axis: Array, *, context: Context, batch_dims: int = 0
@@ -89,13 +91,14 @@ def gather(
     "Gather(params: Tparams, indices: Tindices) -> output: Tparams",
     shape=lambda params, indices: gathered_shape(params.shape, indices, 0, 0),
     ignores={"validate_indices": True},
+    fast=Fast("_gathering.take", shares=True),
 )
 def gather_rows(params: Array, indices: Array, *, context: Context) -> Array:
     return gather_along(params, indices, 0, 0, context)
 
 
 def ignores_bad_indices(policy: str) -> bool:
-    if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
+    if policy and policy not in _POLICIES:
         raise invalid(f"bad_indices_policy must be DEFAULT, ERROR or IGNORE, not {policy!r}")
     return policy == "IGNORE"
 
@@ -130,7 +133,7 @@ def _gather_nd_shape(params: Operand, indices: Operand) -> Shape:
 @op(
     "GatherNd(params: Tparams, indices: Tindices) -> output: Tparams",
     shape=_gather_nd_shape,
-    fast="gather_nd",
+    fast=Fast("_gathering.gather_nd", shares=True, bad_indices_policy=["", *_POLICIES]),
 )
 def gather_nd(
     params: Array, indices: Array, *, context: Context, bad_indices_policy: str = ""
@@ -170,6 +173,7 @@ def _one_hot_shape(
 @op(
     "OneHot(indices: TI=int64, depth: int32, on_value: T, off_value: T) -> output: T",
     shape=_one_hot_shape,
+    fast=Fast("_gathering.one_hot", "axis", shares=True),
 )
 def one_hot(
     indices: Array, depth: Array, on: Array, off: Array, *, context: Context, axis: int = -1

@@ -11,16 +11,16 @@ from csm.ops.operands import Operand, require_min_rank, require_rank, sizes_of, 
 from csm.ops.registry import op
 
 # How many elements at the edge the reflection leaves out.
-_EDGE_OF_MODE = {"REFLECT": 1, "SYMMETRIC": 0}
+EDGE_OF_MODE = {"REFLECT": 1, "SYMMETRIC": 0}
 
 
 def _check_reflection(shape: Shape, paddings: Array | None, mode: str) -> None:
-    if mode not in _EDGE_OF_MODE:
+    if mode not in EDGE_OF_MODE:
         raise invalid(f"mode must be REFLECT or SYMMETRIC, not {mode!r}")
     if shape is None or paddings is None:
         return
     for size, pair in zip(shape, paddings.tolist(), strict=True):
-        if size is not None and max(pair) > size - _EDGE_OF_MODE[mode]:
+        if size is not None and max(pair) > size - EDGE_OF_MODE[mode]:
             raise invalid(f"paddings {pair} are too wide to {mode} shape {format_shape(shape)}")
 
 
@@ -33,7 +33,7 @@ def _mirrored_shape(x: Operand, paddings: Operand, *, mode: str) -> Shape:
 @op("MirrorPad(input: T, paddings: Tpaddings=int32) -> output: T", shape=_mirrored_shape)
 def mirror_pad(x: Array, paddings: Array, *, mode: str) -> Array:
     _mirrored_shape(x, paddings, mode=mode)
-    edge = _EDGE_OF_MODE[mode]
+    edge = EDGE_OF_MODE[mode]
     for axis, (before, after) in enumerate(paddings.tolist()):
         if before or after:
             rows = x.swapaxes(0, axis)
@@ -55,7 +55,7 @@ def _folded_shape(x: Operand, paddings: Operand, *, mode: str) -> Shape:
 
 @op("MirrorPadGrad(input: T, paddings: Tpaddings=int32) -> output: T", shape=_folded_shape)
 def mirror_pad_gradient(x: Array, paddings: Array, *, mode: str) -> Array:
-    shape, edge = known(_folded_shape(x, paddings, mode=mode)), _EDGE_OF_MODE[mode]
+    shape, edge = known(_folded_shape(x, paddings, mode=mode)), EDGE_OF_MODE[mode]
     for axis, (before, after) in enumerate(paddings.tolist()):
         if before or after:
             rows, end = x.swapaxes(0, axis), before + shape[axis]

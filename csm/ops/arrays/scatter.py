@@ -8,7 +8,8 @@ import numpy as np
 
 from csm.dtypes import Array, DType, format_shape, zeros
 from csm.errors import invalid
-from csm.ops.arrays.gather import check_indices, valid_coordinates
+from csm.ops.arrays._scattering import flat_rows, fold_rows
+from csm.ops.arrays.gather import check_indices, ignores_bad_indices, valid_coordinates
 from csm.ops.arrays.slicing import Index, select, strided_index
 from csm.ops.context import Context
 from csm.ops.facts import known, unchanged
@@ -16,8 +17,8 @@ from csm.ops.operands import require_min_rank, sizes, sizes_of
 from csm.ops.registry import op
 from csm.ops.traits import Effect
 
-# Applies updates to the elements of a flat array at some positions, which may repeat.
-Combine: TypeAlias = Callable[[Array, Array, Array], None]
+# How an update joins the element that is there. None overwrites it.
+Combine: TypeAlias = np.ufunc | None
 
 
 def _subtract_at(target: Array, positions: Array, terms: Array) -> None:
@@ -38,30 +39,41 @@ def _divide_at(target: Array, positions: Array, divisors: Array) -> None:
     target[...] = np.where(is_negative, -magnitudes, magnitudes)
 
 
-# By the suffix of the op's name. None overwrites.
-COMBINERS: dict[str, Combine | None] = {
+_OWN_WAYS: dict[np.ufunc, Callable[..., None]] = {np.subtract: _subtract_at, np.divide: _divide_at}
+# By the suffix of the op's name.
+COMBINERS: dict[str, Combine] = {
     "Update": None,
-    "Add": np.add.at,
-    "Sub": _subtract_at,
-    "Min": np.minimum.at,
-    "Max": np.maximum.at,
-    "Mul": np.multiply.at,
-    "Div": _divide_at,
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "Mul": np.multiply,
+    "Div": np.divide,
 }
 ND_SUFFIXES = ("Update", "Add", "Sub", "Min", "Max")
 
 
-def _combine_rows(table: Array, rows: Array, updates: Array, combine: Combine | None) -> None:
+def combine_rows(
+    table: Array, rows: Array, updates: Array, combine: Combine, context: Context
+) -> None:
+    """Join each update in turn to its row of a contiguous matrix. A negative row is skipped."""
+    if fold_rows(combine, context, table, rows, updates):
+        return
+    if rows.size and rows.min() < 0:
+        rows, updates = rows[rows >= 0], updates[rows >= 0]
     if combine is None:
         table[rows] = updates
         return
     # A ufunc's `at` is many times faster on vectors than on the rows of a matrix.
     width = table.shape[1]
     positions = rows.astype(np.intp)[:, None] * width + np.arange(width)
-    combine(table.reshape(-1), positions.ravel(), updates.ravel())
+    at: Callable[..., None] = _OWN_WAYS.get(combine, combine.at)
+    at(table.reshape(-1), positions.ravel(), updates.ravel())
 
 
-def scatter_rows(target: Array, indices: Array, updates: Array, combine: Combine | None) -> None:
+def scatter_rows(
+    target: Array, indices: Array, updates: Array, combine: Combine, context: Context
+) -> None:
     """Update rows of the contiguous `target` in place, or raise before touching it."""
     require_min_rank(target.shape, 1, "the tensor to update")
     if updates.ndim:
@@ -70,11 +82,11 @@ def scatter_rows(target: Array, indices: Array, updates: Array, combine: Combine
     width = prod(target.shape[1:])
     shape = (indices.size, width)
     updates = updates.reshape(shape) if updates.ndim else np.broadcast_to(updates, shape)
-    _combine_rows(target.reshape(len(target), width), indices.ravel(), updates, combine)
+    combine_rows(target.reshape(len(target), width), indices.ravel(), updates, combine, context)
 
 
 def scatter_slices(
-    target: Array, indices: Array, updates: Array, combine: Combine | None, policy: str
+    target: Array, indices: Array, updates: Array, combine: Combine, policy: str, context: Context
 ) -> None:
     """Like `scatter_rows`, with coordinates along the last axis of `indices`."""
     require_min_rank(target.shape, 1, "the tensor to update")
@@ -89,11 +101,12 @@ def scatter_slices(
         raise invalid(f"cannot scatter into the empty shape {format_shape(target.shape)}")
     coordinates = indices.reshape(-1, depth)
     updates = updates.reshape(len(coordinates), -1)
-    valid = valid_coordinates(coordinates, target.shape, policy)
-    if valid is not None:
+    ignores_bad_indices(policy)
+    if (rows := flat_rows(coordinates, target.shape[:depth])) is None:
+        valid = valid_coordinates(coordinates, target.shape, policy)
         coordinates, updates = coordinates[valid], updates[valid]
-    rows = np.asarray(np.ravel_multi_index(tuple(coordinates.T), target.shape[:depth]))
-    _combine_rows(target.reshape(-1, updates.shape[1]), rows, updates, combine)
+        rows = np.asarray(np.ravel_multi_index(tuple(coordinates.T), target.shape[:depth]))
+    combine_rows(target.reshape(-1, updates.shape[1]), rows, updates, combine, context)
 
 
 @op(
@@ -106,34 +119,34 @@ def scatter_nd(
     dims = known(sizes(shape, "shape"))
     context.reserve(dims, updates.dtype)
     result = zeros(dims, updates.dtype)
-    scatter_slices(result, indices, updates, np.add.at, bad_indices_policy)
+    scatter_slices(result, indices, updates, np.add, bad_indices_policy, context)
     return result
 
 
-def _register_tensor_scatter(name: str, first: str, combine: Combine | None) -> None:
+def _register_tensor_scatter(name: str, first: str, combine: Combine) -> None:
     @op(f"{name}({first}: T, indices: Tindices, updates: T) -> output: T", shape=unchanged)
     def tensor_scatter(
-        x: Array, indices: Array, updates: Array, *, bad_indices_policy: str = ""
+        x: Array, indices: Array, updates: Array, *, context: Context, bad_indices_policy: str = ""
     ) -> Array:
         result = x.copy()
-        scatter_slices(result, indices, updates, combine, bad_indices_policy)
+        scatter_slices(result, indices, updates, combine, bad_indices_policy, context)
         return result
 
 
-def _register_inplace(name: str, combine: Combine | None) -> None:
+def _register_inplace(name: str, combine: Combine) -> None:
     @op(f"{name}(x: T, i: int32, v: T) -> y: T", shape=unchanged)
-    def update_rows(x: Array, rows: Array, updates: Array) -> Array:
+    def update_rows(x: Array, rows: Array, updates: Array, *, context: Context) -> Array:
         require_min_rank(updates.shape, 1, "v")
         sizes_of(rows, "i", len(updates))
         result = x.copy()
         if x.size:
-            scatter_rows(result, rows % len(np.atleast_1d(x)), updates, combine)
+            scatter_rows(result, rows % len(np.atleast_1d(x)), updates, combine, context)
         return result
 
 
 for _suffix in ND_SUFFIXES:
     _register_tensor_scatter(f"TensorScatter{_suffix}", "tensor", COMBINERS[_suffix])
-_register_tensor_scatter("ScatterNdNonAliasingAdd", "input", np.add.at)
+_register_tensor_scatter("ScatterNdNonAliasingAdd", "input", np.add)
 for _suffix in ("Update", "Add", "Sub"):
     _register_inplace(f"Inplace{_suffix}", COMBINERS[_suffix])
 

@@ -1,13 +1,15 @@
 """Ops that pick out, group or merge elements according to their values."""
 
 from collections.abc import Hashable, Iterable
-from itertools import count
+from itertools import count, pairwise
+from math import prod
 
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape, zeros
 from csm.errors import invalid
-from csm.ops.arrays.gather import check_indices
+from csm.ops.arrays.gather import check_indices, take
+from csm.ops.arrays.scatter import combine_rows
 from csm.ops.arrays.shaping import ensure_shape
 from csm.ops.context import Context
 from csm.ops.facts import normalize_axis
@@ -19,7 +21,7 @@ from csm.ops.shortcuts import INTS, Fast
 @op(
     "Where(input: T=bool) -> index: int64",
     shape=lambda x: (None, None if x.shape is None else len(x.shape)),
-    fast="where",
+    fast=Fast("_selecting.where", shares=True),
 )
 def where(x: Array) -> Array:
     if not x.ndim:
@@ -43,7 +45,7 @@ def number_distinct(keys: Iterable[Hashable], length: int) -> tuple[Array, Array
 @op(
     "Unique(x: T) -> y: T, idx: out_idx=int32",
     shape=lambda x: [(None,), x.shape],
-    fast=Fast("unique", T=INTS, out_idx=[DType.int32]),
+    fast=Fast("_selecting.unique", False, "out_idx", out_idx=INTS),
 )
 @op("UniqueV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32")
 def unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> tuple[Array, Array]:
@@ -64,6 +66,7 @@ def unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> tuple[Arra
 @op(
     "UniqueWithCounts(x: T) -> y: T, idx: out_idx=int32, count: out_idx",
     shape=lambda x: [(None,), x.shape, (None,)],
+    fast=Fast("_selecting.unique", True, "out_idx", out_idx=INTS),
 )
 @op("UniqueWithCountsV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32, count: out_idx")
 def unique_with_counts(
@@ -88,7 +91,10 @@ def partition(data: Array, partitions: Array, *, num_partitions: int) -> list[Ar
     sizes_of(data, "data", *partitions.shape, *item_shape)
     check_indices(partitions, num_partitions, "partitions")
     items, labels = data.reshape(partitions.size, *item_shape), partitions.ravel()
-    return [items[labels == label] for label in range(num_partitions)]
+    # NumPy sorts narrow integers by radix.
+    order = labels.astype(np.min_scalar_type(num_partitions)).argsort(kind="stable")
+    ends = np.bincount(labels, minlength=num_partitions).cumsum().tolist()
+    return [take(items, order[start:end]) for start, end in pairwise([0, *ends])]
 
 
 @op("DynamicStitch(indices: N*int32, data: N*T) -> merged: T")
@@ -99,10 +105,11 @@ def stitch(indices: list[Array], data: list[Array], *, context: Context) -> Arra
     shape = (int(positions.max(initial=-1)) + 1, *item_shape)
     check_indices(positions, shape[0])
     context.reserve(shape, data[0].dtype)
-    merged = zeros(shape, data[0].dtype)
+    merged, width = zeros(shape, data[0].dtype), prod(item_shape)
     for number, (part, items) in enumerate(zip(indices, data, strict=True)):
         sizes_of(items, f"data[{number}]", *part.shape, *item_shape)
-        merged[part.ravel()] = items.reshape(part.size, *item_shape)
+        table, rows = merged.reshape(len(merged), width), items.reshape(part.size, width)
+        combine_rows(table, part.ravel(), rows, None, context)
     return merged
 
 

@@ -4,15 +4,18 @@ Singular vectors and eigenvectors are unique only up to sign or phase, and LAPAC
 be TensorFlow's. The same holds for the order of a real, unsymmetric matrix's eigenvalues.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
+from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.linalg._elimination import factor_lu
 from csm.ops.linalg.matrices import (
+    for_each,
     in_double,
     matrix_op,
     require_first_pivots,
@@ -21,9 +24,12 @@ from csm.ops.linalg.matrices import (
 )
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank
+from csm.ops.shortcuts import Fast
 
 
-@matrix_op("Cholesky(input: T) -> output: T", shape=square_shape)
+@matrix_op(
+    "Cholesky(input: T) -> output: T", shape=square_shape, fast=Fast("_small.cholesky", shares=True)
+)
 def cholesky(x: Array) -> Array:
     square_shape(x)
     return _cholesky_or_nan(stacked(in_double(x))).astype(x.dtype).reshape(x.shape)
@@ -70,9 +76,10 @@ def _qr_shapes(x: Fact | Array, *, full_matrices: bool) -> list[Shape]:
 
 
 @matrix_op("Qr(input: T) -> q: T, r: T", shape=_qr_shapes)
-def qr(x: Array, *, full_matrices: bool = False) -> list[Array]:
+def qr(x: Array, *, context: Context, full_matrices: bool = False) -> list[Array]:
     _qr_shapes(x, full_matrices=full_matrices)
-    factors = np.linalg.qr(in_double(x), "complete" if full_matrices else "reduced")
+    mode: Any = "complete" if full_matrices else "reduced"
+    factors = for_each(context, partial(np.linalg.qr, mode=mode), in_double(x))
     return [factor.astype(x.dtype) for factor in factors]
 
 
@@ -91,16 +98,18 @@ def _unwanted(dtype: np.dtype[Any]) -> Array:
 
 
 @matrix_op("Svd(input: T) -> s: T, u: T, v: T", shape=_svd_shapes)
-def svd(x: Array, *, compute_uv: bool = True, full_matrices: bool = False) -> list[Array]:
+def svd(
+    x: Array, *, context: Context, compute_uv: bool = True, full_matrices: bool = False
+) -> list[Array]:
     _svd_shapes(x, compute_uv=compute_uv, full_matrices=full_matrices)
     matrices = in_double(x)
     spoiled = ~np.isfinite(matrices).all((-2, -1))
     matrices[spoiled] = 0
     if compute_uv:
-        u, s, v_adjoint = np.linalg.svd(matrices, full_matrices)
+        u, s, v_adjoint = for_each(context, lambda x: np.linalg.svd(x, full_matrices), matrices)
         results = [s, u, adjoint_of(v_adjoint)]
     else:
-        results = [np.linalg.svd(matrices, compute_uv=False)]
+        results = for_each(context, lambda x: [np.linalg.svdvals(x)], matrices)
     for result in results:
         result[spoiled] = np.nan
     results = [result.astype(x.dtype) for result in results]
@@ -113,14 +122,15 @@ def _eigen_shapes(x: Fact | Array, *, compute_v: bool) -> list[Shape]:
 
 
 @matrix_op("SelfAdjointEigV2(input: T) -> e: T, v: T", shape=_eigen_shapes)
-def self_adjoint_eig(x: Array, *, compute_v: bool = True) -> list[Array]:
+def self_adjoint_eig(x: Array, *, context: Context, compute_v: bool = True) -> list[Array]:
     square_shape(x)
     matrices = np.tril(in_double(x))
     if not np.isfinite(matrices).all():
         raise invalid("the matrix must be finite")
     if compute_v:
-        return [result.astype(x.dtype) for result in np.linalg.eigh(matrices)]
-    return [np.linalg.eigvalsh(matrices).astype(x.dtype), _unwanted(x.dtype)]
+        return [result.astype(x.dtype) for result in for_each(context, np.linalg.eigh, matrices)]
+    (values,) = for_each(context, lambda x: [np.linalg.eigvalsh(x)], matrices)
+    return [values.astype(x.dtype), _unwanted(x.dtype)]
 
 
 @matrix_op("Eig(input: T) -> e: Tout, v: Tout", shape=_eigen_shapes)
@@ -140,7 +150,11 @@ def _determinant_shape(x: Fact | Array) -> Shape:
     return shape and shape[:-2]
 
 
-@matrix_op("MatrixDeterminant(input: T) -> output: T", shape=_determinant_shape)
+@matrix_op(
+    "MatrixDeterminant(input: T) -> output: T",
+    shape=_determinant_shape,
+    fast=Fast("_small.determinant", shares=True),
+)
 def determinant(x: Array) -> Array:
     square_shape(x)
     return np.asarray(np.linalg.det(in_double(x)), x.dtype)
@@ -150,6 +164,8 @@ def determinant(x: Array) -> Array:
     "LogMatrixDeterminant(input: T) -> sign: T, log_abs_determinant: T",
     shape=lambda x: [_determinant_shape(x)] * 2,
 )
-def log_determinant(x: Array) -> list[Array]:
+def log_determinant(x: Array, *, context: Context) -> list[Array]:
     square_shape(x)
-    return [np.asarray(result, x.dtype) for result in np.linalg.slogdet(in_double(x))]
+    return [
+        np.asarray(result, x.dtype) for result in for_each(context, np.linalg.slogdet, in_double(x))
+    ]

@@ -17,9 +17,11 @@ from csm.ops.linalg.matrices import (
 )
 from csm.ops.math.matmul import adjoint_of
 from csm.ops.operands import require_min_rank, with_rank
+from csm.ops.shortcuts import Fast
 
 # A larger triangle is split, so that most of its work is a matrix product.
 _LARGEST_SUBSTITUTION = 64
+_QUICK_SOLUTION = Fast("_small.solve", "adjoint", shares=True)
 
 
 def _solution_shape(matrix: Shape, rhs: Shape, *, broadcasts: bool = False) -> Shape:
@@ -33,7 +35,7 @@ def _solution_shape(matrix: Shape, rhs: Shape, *, broadcasts: bool = False) -> S
     return (*batch, matrix[-1], rhs[-1])
 
 
-@matrix_op("MatrixInverse(input: T) -> output: T", shape=square_shape)
+@matrix_op("MatrixInverse(input: T) -> output: T", shape=square_shape, fast=_QUICK_SOLUTION)
 def inverse(x: Array, *, adjoint: bool = False) -> Array:
     square_shape(x)
     require_first_pivots(x)
@@ -47,7 +49,7 @@ def _solve_shape(matrix: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape(square_shape(matrix), rhs.shape)
 
 
-@matrix_op("MatrixSolve(matrix: T, rhs: T) -> output: T", shape=_solve_shape)
+@matrix_op("MatrixSolve(matrix: T, rhs: T) -> output: T", shape=_solve_shape, fast=_QUICK_SOLUTION)
 def solve(matrix: Array, rhs: Array, *, adjoint: bool = False) -> Array:
     _solve_shape(matrix, rhs)
     if not rhs.size:
@@ -75,7 +77,11 @@ def _triangular_shape(matrix: Fact | Array, rhs: Fact | Array) -> Shape:
     return _solution_shape(square_shape(matrix), rhs.shape, broadcasts=True)
 
 
-@matrix_op("MatrixTriangularSolve(matrix: T, rhs: T) -> output: T", shape=_triangular_shape)
+@matrix_op(
+    "MatrixTriangularSolve(matrix: T, rhs: T) -> output: T",
+    shape=_triangular_shape,
+    fast=Fast("_small.triangular_solve", "lower", "adjoint", False, shares=True),
+)
 def triangular_solve(
     matrix: Array, rhs: Array, *, lower: bool = True, adjoint: bool = False
 ) -> Array:

@@ -3,7 +3,6 @@
 
 cimport numpy as cnp
 from cpython.ref cimport PyObject
-from libc.float cimport FLT_MAX
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
@@ -112,39 +111,6 @@ def reduce(reduction, bint keeps_axes, cnp.ndarray x, cnp.ndarray axes):
         if keeps_axes or not reduced >> axis & 1:
             sizes[rank], rank = x.shape[axis], rank + 1
     return reshaped(x, sizes, rank)
-
-
-def position_of_largest(dtype, cnp.ndarray x, cnp.ndarray axes):
-    cdef cnp.npy_intp axis[MAX_RANK]
-    cdef Py_ssize_t index
-    cdef bint is_unusual = False
-    if axes.ndim or read_integers(axes, axis) != 1:
-        return None
-    if not (x.ndim and cnp.PyArray_SIZE(x) and cnp.PyArray_ISCARRAY_RO(x)):
-        return None
-    for index in range(cnp.PyArray_SIZE(x)):  # NumPy would choose a NaN, unlike TensorFlow
-        is_unusual |= not (<float*>x.data)[index] > -FLT_MAX
-    return None if is_unusual else x.argmax(axis[0]).astype(dtype.numpy)
-
-
-def upper_bound(dtype, cnp.ndarray rows, cnp.ndarray values):
-    """In one row of float32, which is how features are put in buckets."""
-    if not (rows.ndim == values.ndim == 2 and rows.shape[0] == values.shape[0] == 1):
-        return None
-    if not (cnp.PyArray_ISCARRAY_RO(rows) and cnp.PyArray_ISCARRAY_RO(values)):
-        return None
-    cdef cnp.ndarray positions = cnp.PyArray_EMPTY(2, values.shape, cnp.NPY_INT64, False)
-    cdef Py_ssize_t index, low, high, middle
-    for index in range(values.shape[1]):
-        low, high = 0, rows.shape[1]
-        while low < high:
-            middle = (low + high) // 2
-            if (<float*>values.data)[index] < (<float*>rows.data)[middle]:
-                high = middle
-            else:
-                low = middle + 1
-        (<int64_t*>positions.data)[index] = low
-    return positions.astype(dtype.numpy, copy=False)
 
 
 def count_in_rows(bint binary, cnp.ndarray values, cnp.ndarray size, cnp.ndarray weights):

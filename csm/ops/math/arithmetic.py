@@ -1,6 +1,5 @@
 """Elementwise arithmetic, comparisons, logic, selection and casts."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -17,6 +16,7 @@ from csm.ops.numeric import (
     INTEGER,
     NUMBER,
     REAL,
+    Function,
     binary,
     elementwise,
     float_info,
@@ -62,19 +62,27 @@ unary("Rint", FLOAT, np.rint)
 unary("Round", REAL, lambda x: x if x.dtype.kind in INTEGER else np.rint(x))
 
 
-def _division(
-    of_integers: Callable[..., Any],
-    of_others: Callable[..., Any],
-    by_zero: Code = Code.INVALID_ARGUMENT,
-) -> Callable[..., Any]:
+# What integer division by zero is, as in TensorFlow.
+BY_ZERO = {
+    **dict.fromkeys(("Div", "FloorDiv", "FloorMod", "Mod"), Code.INVALID_ARGUMENT),
+    **dict.fromkeys(("TruncateDiv", "TruncateMod"), Code.INTERNAL),
+}
+
+
+def require_divisors(y: Array, code: Code) -> None:
+    if not y.all():
+        raise Error(code, "integer division by zero")
+
+
+def _division(name: str, kinds: str, of_integers: Function, of_others: Function) -> None:
     def divide(x: Array, y: Array) -> Any:
         if x.dtype.kind not in INTEGER:
             return of_others(x, y)
-        if x.size and not y.all():
-            raise Error(by_zero, "integer division by zero")
+        if x.size:
+            require_divisors(y, BY_ZERO[name])
         return of_integers(x, y)
 
-    return divide
+    binary(name, kinds, divide)
 
 
 def _power(x: Array, y: Array) -> Any:
@@ -96,16 +104,13 @@ binary("AddV2", NUMBER, np.add, PLAIN)
 binary("Sub", NUMBER, np.subtract, PLAIN)
 binary("Mul", NUMBER, np.multiply, PLAIN)
 binary("RealDiv", INEXACT, np.divide, FLOAT32)
-binary("Div", NUMBER, _division(truncated_quotient, np.divide))
-# INTERNAL is the code that TensorFlow gives for the two Truncate ops.
-binary(
-    "TruncateDiv", REAL, _division(truncated_quotient, lambda x, y: np.trunc(x / y), Code.INTERNAL)
-)
+_division("Div", NUMBER, truncated_quotient, np.divide)
+_division("TruncateDiv", REAL, truncated_quotient, lambda x, y: np.trunc(x / y))
 # TensorFlow floors the rounded quotient, so 1 // 0.1 is 10, where NumPy has 9.
-binary("FloorDiv", REAL, _division(np.floor_divide, lambda x, y: np.floor(x / y)))
-binary("FloorMod", REAL, _division(np.mod, np.mod))
-binary("Mod", REAL, _division(np.fmod, np.fmod))
-binary("TruncateMod", REAL, _division(np.fmod, np.fmod, Code.INTERNAL))
+_division("FloorDiv", REAL, np.floor_divide, lambda x, y: np.floor(x / y))
+_division("FloorMod", REAL, np.mod, np.mod)
+_division("Mod", REAL, np.fmod, np.fmod)
+_division("TruncateMod", REAL, np.fmod, np.fmod)
 binary("Pow", NUMBER, _power)
 binary("Maximum", REAL, np.maximum, PLAIN)
 binary("Minimum", REAL, np.minimum, PLAIN)

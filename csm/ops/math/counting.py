@@ -6,6 +6,7 @@ import numpy as np
 
 from csm.dtypes import Array, Shape
 from csm.errors import invalid
+from csm.ops.arrays._scattering import fold_rows
 from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.operands import scalar_of, sizes_of
@@ -77,6 +78,12 @@ def _count_densely(
     shape = (rows.total, width) if rows else (width,)
     context.reserve(shape, weights.dtype)
     values = values.ravel()
+    if not (rows or binary):  # the loop itself skips what is too large
+        totals = np.zeros(shape, weights.dtype)
+        terms = weights if weights.size else np.ones(1, weights.dtype)
+        terms = np.broadcast_to(terms.reshape(-1, 1), (len(values), 1))
+        if fold_rows(np.add, context, totals[:, None], values, terms):
+            return totals
     kept = values < width
     bins = (rows.ids * width + values if rows else values)[kept]
     return _tally(bins, width * (rows.total if rows else 1), weights, kept, binary).reshape(shape)

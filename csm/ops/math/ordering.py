@@ -9,19 +9,17 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid, unimplemented
 from csm.ops.context import Context
 from csm.ops.facts import Fact, common_shape, normalize_axis, unchanged
-from csm.ops.math._ordering import fit_decreasing, search_rows, top_positions
+from csm.ops.math._isotonic import fit_decreasing
+from csm.ops.math._searching import search_rows
 from csm.ops.numeric import INTEGER, REAL, finite_range, widened
 from csm.ops.operands import integer, require_min_rank, with_rank
 from csm.ops.registry import op
-from csm.ops.shortcuts import FLOAT32, INTS, Fast
+from csm.ops.sharing import share_calls
+from csm.ops.shortcuts import Fast, compiled
 from csm.proto.attrs import Attrs
 
-
-def _as_rows(x: Array) -> Array:
-    """A contiguous matrix of a dtype that the compiled loops take, in which `x` is exact."""
-    x = widened(x)
-    x = np.ascontiguousarray(x, f"{x.dtype.kind}8" if x.dtype.kind in INTEGER else None)
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+# Values whose bins are worked out together, in the cache.
+_HISTOGRAM_BLOCK = 1 << 16
 
 
 def _top_shapes(shape: Shape, k: int | None, axis: int = -1) -> list[Shape]:
@@ -37,15 +35,21 @@ def _top_shapes(shape: Shape, k: int | None, axis: int = -1) -> list[Shape]:
     return [(*shape[:axis], k, *shape[axis + 1 :])] * 2
 
 
+def ranking(keys: Array, descending: bool = False) -> Any:
+    """The stable order of each row, in which NaN is above all else."""
+    if not descending:
+        return np.argsort(widened(keys), kind="stable")
+    return keys.shape[-1] - 1 - ranking(keys[..., ::-1])[..., ::-1]
+
+
 def _top(x: Array, k: int, index_type: DType, largest: bool = True) -> tuple[Array, Array]:
     """Equal values keep their order, and NaN ranks first."""
     if x.shape[-1] - 1 > finite_range(index_type.numpy)[1]:
         raise invalid(f"{index_type} cannot index {x.shape[-1]} values")
-    rows, shape = _as_rows(x), (*x.shape[:-1], k)
-    keys = rows if largest else ~rows if x.dtype.kind in INTEGER else -rows
-    positions = top_positions(keys, k)
-    values = rows[np.arange(len(rows))[:, None], positions].astype(x.dtype, copy=False)
-    return values.reshape(shape), positions.astype(index_type.numpy).reshape(shape)
+    keys = widened(x)
+    keys = keys if largest else ~keys if x.dtype.kind in INTEGER else -keys
+    positions = ranking(keys, descending=True)[..., :k]
+    return np.take_along_axis(x, positions, -1), positions.astype(index_type.numpy)
 
 
 def _top_k_shapes(x: Fact | Array, k: Fact | Array) -> list[Shape]:
@@ -56,6 +60,7 @@ def _top_k_shapes(x: Fact | Array, k: Fact | Array) -> list[Shape]:
     "TopKV2(input: T, k: Tk=int32) -> values: T, indices: index_type=int32",
     shape=_top_k_shapes,
     ignores={"sorted": True},  # without it, any order is allowed
+    fast=Fast("_ranking.top", True, False, "index_type", shares=True),
     dtypes=REAL,
 )
 def top_k_v2(x: Array, k: Array, *, index_type: DType) -> tuple[Array, Array]:
@@ -72,12 +77,21 @@ def _approximate_shapes(x: Fact | Array, *, k: int, reduction_dimension: int) ->
     return _top_shapes(x.shape, k, reduction_dimension)
 
 
+def _approximate_quickly(k: int, axis: int, largest: bool, context: Context, x: Array) -> Any:
+    if not largest and x.dtype.kind not in INTEGER and np.isnan(x).any():
+        return None
+    top = compiled("csm.ops.math._ranking", "top")
+    results = top(largest, False, DType.int32, context, x.swapaxes(axis, -1), np.array(k))
+    return results and [result.swapaxes(axis, -1) for result in results]
+
+
 @op(
     "ApproxTopK(input: T) -> values: T, indices: int32",
     shape=_approximate_shapes,
     ignores={"recall_target": 0.95, "reduction_input_size_override": -1, "aggregate_to_topk": True},
     dtypes=REAL,
     check=_check_aggregated,
+    fast=Fast(_approximate_quickly, "k", "reduction_dimension", "is_max_k", shares=True),
 )
 def approx_top_k(
     x: Array,
@@ -137,28 +151,28 @@ def _bound_shape(rows: Fact | Array, values: Fact | Array) -> Shape:
     return common_shape(shape, (with_rank(rows.shape, 2, "sorted_inputs")[0], None))
 
 
-@op(
-    "LowerBound(sorted_inputs: T, values: T) -> output: out_type=int32",
-    shape=_bound_shape,
-    dtypes=REAL,
-)
-def lower_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
-    _bound_shape(rows, values)
-    return np.asarray(search_rows(_as_rows(rows), _as_rows(values), False), out_type.numpy)
+def _register_bound(name: str, after_equals: bool) -> None:
+    @op(
+        f"{name}(sorted_inputs: T, values: T) -> output: out_type=int32",
+        shape=_bound_shape,
+        fast=Fast(search_rows, after_equals, "out_type", shares=True),
+        dtypes=REAL,
+    )
+    def bound(rows: Array, values: Array, *, out_type: DType, context: Context) -> Array:
+        _bound_shape(rows, values)
+        return search_rows(after_equals, out_type, context, rows, values)
+
+
+_register_bound("LowerBound", False)
+_register_bound("UpperBound", True)
 
 
 @op(
-    "UpperBound(sorted_inputs: T, values: T) -> output: out_type=int32",
-    shape=_bound_shape,
-    fast=Fast("upper_bound", "out_type", T=FLOAT32, out_type=INTS),
+    "Bucketize(input: T) -> output: int32",
+    shape=unchanged,
+    fast=Fast("_searching.bucketize", "boundaries", shares=True),
     dtypes=REAL,
 )
-def upper_bound(rows: Array, values: Array, *, out_type: DType) -> Array:
-    _bound_shape(rows, values)
-    return np.asarray(search_rows(_as_rows(rows), _as_rows(values), True), out_type.numpy)
-
-
-@op("Bucketize(input: T) -> output: int32", shape=unchanged, dtypes=REAL)
 def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Any:
     if tuple(sorted(boundaries)) != boundaries:
         raise invalid("the boundaries must be sorted")
@@ -187,7 +201,7 @@ def bucketize_features(features: list[Array], boundaries: list[Array]) -> list[A
         if values.size < len(values):
             raise invalid(f"a feature of {len(values)} rows has no values")
         row = values.reshape(1, -1)[:, : len(values)]
-        places = np.asarray(search_rows(_as_rows(edges[None]), _as_rows(row), False), np.int32)
+        places = search_rows(False, DType.int32, None, edges[None], row)
         buckets.append(np.minimum(places.reshape(-1), max(len(edges) - 1, 0)))
     return buckets
 
@@ -211,12 +225,23 @@ def histogram_fixed_width(
     count, (low, high) = int(nbins), value_range.astype(np.float64)
     if not low < high:
         raise invalid(f"the range from {low} to {high} is empty")
-    offsets = np.maximum(values.ravel().astype(np.float64), low) - low
-    bins = np.minimum(offsets / (high / count - low / count), count - 1)
-    if np.isnan(bins).any():
-        raise invalid("the values must not be NaN, and their range must be finite")
     context.reserve((count,), np.dtype(np.intp))
-    return np.bincount(bins.astype(np.intp), minlength=count).astype(dtype.numpy)
+    values, step = values.ravel(), max(_HISTOGRAM_BLOCK, count)
+    parts = [np.zeros(count, np.intp)]
+
+    def tally(blocks: slice) -> None:
+        totals = np.zeros(count, np.intp)
+        for start in range(blocks.start * step, blocks.stop * step, step):
+            bins = np.maximum(values[start : start + step].astype(np.float64), low)
+            bins -= low
+            bins /= high / count - low / count
+            if np.isnan(np.minimum(bins, count - 1, out=bins).max()):
+                raise invalid("the values must not be NaN, and their range must be finite")
+            totals += np.bincount(bins.astype(np.intp), minlength=count)
+        parts.append(totals)
+
+    share_calls(context, tally, -(-len(values) // step), 10 * len(values))
+    return np.asarray(sum(parts), dtype.numpy)
 
 
 def _isotonic_shapes(x: Fact | Array) -> list[Shape]:
@@ -231,5 +256,6 @@ def _isotonic_shapes(x: Fact | Array) -> list[Shape]:
 )
 def isotonic_regression(x: Array, *, output_dtype: DType) -> tuple[Array, Array]:
     _isotonic_shapes(x)
-    fitted, segments = fit_decreasing(np.asarray(_as_rows(x), np.float64))
+    rows = np.ascontiguousarray(x, np.float64).reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    fitted, segments = fit_decreasing(rows)
     return fitted.astype(output_dtype.numpy).reshape(x.shape), segments.reshape(x.shape)

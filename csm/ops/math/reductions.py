@@ -12,7 +12,7 @@ from csm.ops.facts import Fact, normalize_axis
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer
 from csm.ops.registry import op
-from csm.ops.shortcuts import FLOAT32, INTS, PLAIN, Fast
+from csm.ops.shortcuts import INTS, PLAIN, Fast
 from csm.ops.traits import Cost
 
 Axes = tuple[int, ...]
@@ -114,7 +114,7 @@ def _position_shape(x: Fact | Array, dimension: Fact | Array) -> Shape:
 @op(
     "ArgMax(input: T, dimension: Tidx=int32) -> output: output_type=int64",
     shape=_position_shape,
-    fast=Fast("position_of_largest", "output_type", T=FLOAT32, output_type=INTS),
+    fast=Fast("_ranking.best_position", True, "output_type", shares=True, output_type=INTS),
     dtypes=REAL + "b",
 )
 def arg_max(x: Array, dimension: Array, *, output_type: DType) -> Any:
@@ -128,6 +128,7 @@ def arg_max(x: Array, dimension: Array, *, output_type: DType) -> Any:
 @op(
     "ArgMin(input: T, dimension: Tidx=int32) -> output: output_type=int64",
     shape=_position_shape,
+    fast=Fast("_ranking.best_position", False, "output_type", shares=True, output_type=INTS),
     dtypes=REAL + "b",
 )
 def arg_min(x: Array, dimension: Array, *, output_type: DType) -> Any:

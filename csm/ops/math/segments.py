@@ -7,9 +7,9 @@ import numpy as np
 
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
+from csm.ops.arrays.scatter import combine_rows
 from csm.ops.context import Context
 from csm.ops.facts import Fact
-from csm.ops.math._segment_fold import fold_rows
 from csm.ops.numeric import INTEGER, NUMBER, REAL, finite_range, truncated_quotient, widened
 from csm.ops.operands import integer, with_rank
 from csm.ops.registry import op
@@ -38,14 +38,6 @@ def _as_rows(data: Array, ids: Array) -> Array:
     return widened(data).reshape(ids.size, math.prod(data.shape[ids.ndim :]))
 
 
-def _fold(fold: np.ufunc, totals: Array, ids: Array, rows: Array) -> None:
-    if rows.dtype.kind == "f":
-        ids = np.ascontiguousarray(ids, np.int64)
-        fold_rows(fold.__name__, totals, ids, np.ascontiguousarray(rows))
-    else:
-        fold.at(totals, ids, rows)
-
-
 def _sorted_shape(data: Fact | Array, ids: Fact | Array) -> Shape:
     row = _row_shape(data.shape, with_rank(ids.shape, 1, "segment_ids"))
     values = ids if isinstance(ids, np.ndarray) else ids.value
@@ -63,8 +55,8 @@ def _fold_sorted(fold: np.ufunc, data: Array, ids: Array, context: Context) -> A
     context.reserve(shape, rows.dtype)
     totals = np.full((shape[0], rows.shape[1]), fold.identity or 0, rows.dtype)
     if fold.identity is None:
-        totals[ids] = rows
-    _fold(fold, totals, ids, rows)
+        combine_rows(totals, ids, rows, None, context)
+    combine_rows(totals, ids, rows, fold, context)
     return totals.reshape(shape)
 
 
@@ -114,9 +106,7 @@ def _register(name: str, fold: np.ufunc) -> None:
             start = finite_range(data.dtype)[fold is np.minimum]
         context.reserve(shape, rows.dtype)
         totals = np.full((shape[0], rows.shape[1]), start, rows.dtype)
-        if rows.size:
-            kept = ids >= 0 if ids.min() < 0 else slice(None)
-            _fold(fold, totals, ids[kept], rows[kept])
+        combine_rows(totals, ids, rows, fold, context)
         return np.asarray(totals.reshape(shape), data.dtype)
 
 

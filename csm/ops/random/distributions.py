@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from csm.ops.facts import Fact, known
 from csm.ops.numeric import FLOAT, NUMBER, WORDS, finite_range, widened
 from csm.ops.operands import scalar_of, sizes, sizes_of
 from csm.ops.random import philox, rejection
+from csm.ops.random._categorical import pick_classes
 from csm.ops.random.streams import BLOCKS_PER_OUTPUT, Philox, Source
 from csm.ops.registry import DTypes
+from csm.ops.sharing import share_calls
 
 _MANTISSA_BITS = {"float16": 10, "bfloat16": 7}
 
@@ -44,37 +47,49 @@ def _fill_floats(out: Array, fill: Callable[[Array], None]) -> Array:
     return out
 
 
-def uniform(source: Source, out: Array) -> Array:
+def uniform(context: Context, source: Source, out: Array) -> Array:
     stream = _stream(source, out)
     if out.itemsize == 2 and out.dtype.name in _MANTISSA_BITS:
         steps = 1 << _MANTISSA_BITS[out.dtype.name]
-        out[...] = (philox.words(stream, out.size) % steps / steps).reshape(out.shape)
+        out[...] = (philox.words(stream, out.size, context) % steps / steps).reshape(out.shape)
         return out
-    return _fill_floats(out, lambda flat: philox.fill_uniform(stream, flat))
+    return _fill_floats(out, lambda flat: philox.fill_uniform(stream, flat, context))
 
 
-def normal(source: Source, out: Array) -> Array:
+def normal(context: Context, source: Source, out: Array) -> Array:
     stream = _stream(source, out)
-    return _fill_floats(out, lambda flat: philox.fill_uniform(stream, flat, normal=True))
+    return _fill_floats(out, lambda flat: philox.fill_normal(stream, flat, context))
 
 
-def truncated_normal(source: Source, out: Array) -> Array:
+def truncated_normal(context: Context, source: Source, out: Array) -> Array:
     stream = _stream(source, out)
-    return _fill_floats(out, lambda flat: philox.fill_truncated_normal(stream, flat))
+    return _fill_floats(out, lambda flat: philox.fill_truncated_normal(stream, flat, context))
 
 
-def full_integers(source: Source, out: Array) -> Array:
-    return philox.words(_stream(source, out), out.nbytes // 4).view(out.dtype).reshape(out.shape)
+def full_integers(context: Context, source: Source, out: Array) -> Array:
+    return (
+        philox.words(_stream(source, out), out.nbytes // 4, context)
+        .view(out.dtype)
+        .reshape(out.shape)
+    )
 
 
-def integers(source: Source, out: Array, minval: Array, maxval: Array) -> Array:
+def integers(context: Context, source: Source, out: Array, minval: Array, maxval: Array) -> Array:
     low, high = scalar_of(minval, "minval"), scalar_of(maxval, "maxval")
     if not out.size:
         return out
     if low >= high:
         raise invalid(f"minval {low} must be less than maxval {high}")
-    offsets = full_integers(source, out).view(f"u{out.itemsize}") % (high - low)
-    np.add(offsets.view(out.dtype), minval, out=out)
+    words = full_integers(context, source, out).view(f"u{out.itemsize}").reshape(-1)
+    offsets, span = out.view(words.dtype).reshape(-1), high - low
+
+    def reduce(part: slice) -> None:
+        # NumPy has vector loops for a quotient by one number, but not for a remainder.
+        rest = np.floor_divide(words[part], span, out=offsets[part])
+        np.subtract(words[part], np.multiply(rest, span, out=rest), out=rest)
+        rest += minval.astype(words.dtype)
+
+    share_calls(context, reduce, out.size, 3 * out.size)
     return out
 
 
@@ -93,13 +108,9 @@ def categorical(
         raise invalid(f"cannot draw {count} samples from {classes} classes")
     context.reserve((rows, count), np.dtype(np.float64))
     words = 2 * rows * -(-count // 4) * 4
-    targets = np.empty((rows, count))
-    philox.fill_uniform(source(words * BLOCKS_PER_OUTPUT), targets.reshape(-1))
-    scores = logits.astype(np.float64)
-    scores[~np.isfinite(scores)] = -np.inf
-    peaks = scores.max(1, keepdims=True, initial=finite_range(scores.dtype)[0])
-    totals = np.exp(scores - peaks).cumsum(1)
-    return philox.pick_classes(totals, targets * totals[:, -1:]).astype(dtype.numpy, copy=False)
+    fractions = np.empty((rows, count))
+    philox.fill_uniform(source(words * BLOCKS_PER_OUTPUT), fractions, context)
+    return pick_classes(context, logits, fractions).astype(dtype.numpy, copy=False)
 
 
 def _per_parameter(
@@ -122,17 +133,21 @@ def _per_parameter(
     return out
 
 
-def gamma(source: Source, out: Array, alpha: Array) -> Array:
+def gamma(context: Context, source: Source, out: Array, alpha: Array) -> Array:
     if out.size and not alpha.size:
         raise invalid("alpha must not be empty")
-    return _per_parameter(out, rejection.fill_gamma, _stream(source, out), alpha.astype(float))
+    return _per_parameter(
+        out, partial(rejection.fill_gamma, context), _stream(source, out), alpha.astype(float)
+    )
 
 
-def poisson(source: Source, out: Array, rate: Array) -> Array:
-    return _per_parameter(out, rejection.fill_poisson, _stream(source, out), rate.astype(float))
+def poisson(context: Context, source: Source, out: Array, rate: Array) -> Array:
+    return _per_parameter(
+        out, partial(rejection.fill_poisson, context), _stream(source, out), rate.astype(float)
+    )
 
 
-def binomial(source: Source, out: Array, counts: Array, probs: Array) -> Array:
+def binomial(context: Context, source: Source, out: Array, counts: Array, probs: Array) -> Array:
     batches = math.prod(np.broadcast_shapes(counts.shape, probs.shape))
     stream = source(batches * 50 * (out.size // max(batches, 1) + 3) * BLOCKS_PER_OUTPUT)
     parameters = counts.astype(float), probs.astype(float)
@@ -154,7 +169,7 @@ def bounded_normal(stream: Philox, out: Array, *parameters: Array) -> Array:
     return out
 
 
-def bounded_normal_of(source: Source, out: Array, *parameters: Array) -> Array:
+def bounded_normal_of(context: Context, source: Source, out: Array, *parameters: Array) -> Array:
     return bounded_normal(source(0), out, *parameters)
 
 

@@ -39,7 +39,7 @@ def _register(name: str, inputs: str, output: str, draw: Callable[..., Array]) -
         out = allocate(shape, dtype, context)
         if _compiled:
             return compiled.DRAWS[draw](compiled.of_generator(handle, algorithm), out, *rest)
-        return draw(of_generator(handle, algorithm), out, *rest)
+        return draw(context, of_generator(handle, algorithm), out, *rest)
 
 
 _register("Uniform", _SHAPE, "dtype=float32", distributions.uniform)

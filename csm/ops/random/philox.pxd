@@ -58,16 +58,28 @@ cdef inline int next_uniforms(Stream* stream, floating* values) noexcept nogil:
         return 2
 
 
-cdef inline int next_normals(Stream* stream, floating* values) noexcept nogil:
-    """`next_uniforms`, made normal in pairs by the Box-Muller transform."""
-    cdef int i, count = next_uniforms(stream, values)
+cdef inline void make_normal(floating* values, Py_ssize_t count) noexcept nogil:
+    """By the Box-Muller transform. Only the C library's functions give TensorFlow's last bits.
+
+    Each has a loop of its own, in which the CPU overlaps its calls.
+    """
     cdef floating radius, angle
+    cdef Py_ssize_t i
     for i in range(0, count, 2):
-        radius, angle = max(values[i], <floating>1e-7), 2 * M_PI * values[i + 1]
+        radius = max(values[i], <floating>1e-7)
         if floating is float:
-            radius = sqrtf(-2 * logf(radius))
+            values[i] = sqrtf(-2 * logf(radius))
+        else:
+            values[i] = sqrt(-2 * log(radius))
+    for i in range(0, count, 2):
+        radius, angle = values[i], 2 * M_PI * values[i + 1]
+        if floating is float:
             values[i], values[i + 1] = radius * sinf(angle), radius * cosf(angle)
         else:
-            radius = sqrt(-2 * log(radius))
             values[i], values[i + 1] = radius * sin(angle), radius * cos(angle)
+
+
+cdef inline int next_normals(Stream* stream, floating* values) noexcept nogil:
+    cdef int count = next_uniforms(stream, values)
+    make_normal(values, count)
     return count

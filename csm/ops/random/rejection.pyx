@@ -11,11 +11,43 @@ from libc.math cimport (
 )
 
 from csm.ops.random.philox cimport Stream, next_normals, next_uniforms, open_stream, skipped
+from csm.ops.sharing cimport share
 
 cdef enum:
     BLOCKS_PER_OUTPUT = 256
     BLOCKS_PER_INVERSION = 42
     MOST_REJECTIONS = 1000
+
+
+ctypedef double (*Draw)(Stream, double parameter) noexcept nogil
+
+
+cdef struct Job:
+    Draw draw
+    Stream stream
+    const double* parameters
+    double* out
+    Py_ssize_t count, row_step, column_step
+
+
+cdef _fill(context, Draw draw, philox, const double[::1] parameters, double[:, :] out):
+    cdef Job job
+    job.draw, job.stream, job.parameters = draw, open_stream(philox), &parameters[0]
+    job.out, job.count = &out[0, 0], out.shape[1]
+    job.row_step, job.column_step = out.strides[0] // 8, out.strides[1] // 8
+    cdef Py_ssize_t size = min(out.shape[0], parameters.shape[0]) * job.count
+    share(context, _draw, &job, size, 250.0 * size)
+
+
+cdef bint _draw(const void* opaque, Py_ssize_t first, Py_ssize_t end, char* _) noexcept nogil:
+    cdef const Job* job = <const Job*>opaque
+    cdef Py_ssize_t place, row
+    for place in range(first, end):
+        row = place // job.count
+        job.out[row * job.row_step + place % job.count * job.column_step] = job.draw(
+            skipped(job.stream, BLOCKS_PER_OUTPUT * place), job.parameters[row]
+        )
+    return True
 
 
 cdef inline double take(Stream* stream, double* spare, int* left) noexcept nogil:
@@ -51,15 +83,8 @@ cdef double gamma(Stream stream, double alpha) noexcept nogil:
             return d * v
 
 
-def fill_gamma(philox, const double[::1] alphas, double[:, :] out):
-    cdef Stream base = open_stream(philox)
-    cdef Py_ssize_t row, column, count = out.shape[1]
-    with nogil:
-        for row in range(out.shape[0]):
-            for column in range(count):
-                out[row, column] = gamma(
-                    skipped(base, BLOCKS_PER_OUTPUT * (row * count + column)), alphas[row]
-                )
+def fill_gamma(context, philox, alphas, out):
+    _fill(context, gamma, philox, alphas, out)
 
 
 cdef double poisson(Stream stream, double rate) noexcept nogil:
@@ -91,15 +116,8 @@ cdef double poisson(Stream stream, double rate) noexcept nogil:
             return k
 
 
-def fill_poisson(philox, const double[::1] rates, double[:, :] out):
-    cdef Stream base = open_stream(philox)
-    cdef Py_ssize_t row, column, count = out.shape[1]
-    with nogil:
-        for row in range(out.shape[0]):
-            for column in range(count):
-                out[row, column] = poisson(
-                    skipped(base, BLOCKS_PER_OUTPUT * (row * count + column)), rates[row]
-                )
+def fill_poisson(context, philox, rates, out):
+    _fill(context, poisson, philox, rates, out)
 
 
 cdef double rare_successes(Stream stream, double trials, double p) noexcept nogil:

@@ -31,7 +31,7 @@ def _register(name: str, draw: Callable[..., Array]) -> None:
     def kernel(
         shape: Array, *, context: Context, site: Site, dtype: DType, seed: int = 0, seed2: int = 0
     ) -> Array:
-        return draw(of_node(context, site, seed, seed2), allocate(shape, dtype, context))
+        return draw(context, of_node(context, site, seed, seed2), allocate(shape, dtype, context))
 
 
 _register("RandomUniform", distributions.uniform)
@@ -55,7 +55,7 @@ def uniform_integers(
     seed2: int = 0,
 ) -> Array:
     source = of_node(context, site, seed, seed2)
-    return distributions.integers(source, allocate(shape, Tout, context), *bounds)
+    return distributions.integers(context, source, allocate(shape, Tout, context), *bounds)
 
 
 @op("RandomShuffle(value: T) -> output: T", shape=unchanged, effect=Effect.ACTS)
@@ -106,7 +106,7 @@ def gamma(
     seed2: int = 0,
 ) -> Array:
     out = allocate(shape, T, context, *alpha.shape)
-    return distributions.gamma(of_node(context, site, seed, seed2), out, alpha)
+    return distributions.gamma(context, of_node(context, site, seed, seed2), out, alpha)
 
 
 @op(
@@ -130,7 +130,7 @@ def poisson(
     seed2: int = 0,
 ) -> Array:
     out = allocate(shape, dtype, context, *rate.shape)
-    return distributions.poisson(of_node(context, site, seed, seed2), out, rate)
+    return distributions.poisson(context, of_node(context, site, seed, seed2), out, rate)
 
 
 @op(
@@ -172,4 +172,4 @@ def bounded_normal(
 )
 def unpredictable_integers(shape: Array, *, context: Context, dtype: DType) -> Any:
     out = allocate(shape, dtype, context)
-    return distributions.full_integers(lambda _: Philox.from_seeds(0, 0), out)
+    return distributions.full_integers(context, lambda _: Philox.from_seeds(0, 0), out)

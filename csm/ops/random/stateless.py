@@ -32,7 +32,7 @@ def _register(notation: str, draw: Callable[..., Array], *, is_keyed: bool) -> N
     def kernel(
         shape: Array, *rest: Array, context: Context, dtype: DType, _compiled: bool = False
     ) -> Array:
-        fill, source = (compiled.DRAWS[draw], xlas) if _compiled else (draw, ours)
+        fill, source = (compiled.DRAWS[draw], xlas) if _compiled else (partial(draw, context), ours)
         return fill(source(*rest[:count]), allocate(shape, dtype, context), *rest[count:])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from csm.dtypes import Array, Shape
 from csm.errors import invalid
+from csm.ops.arrays._scattering import fold_rows
 from csm.ops.context import Context
 from csm.ops.facts import Fact
 from csm.ops.operands import check_indices, scalar_of, sizes_of
@@ -18,17 +19,27 @@ _SELECTION = "indices: Tidx=int32, segment_ids: Tsegmentids=int32"
 
 
 def sum_rows(
-    data: Array, sources: Array, targets: Array, count: int, weights: Array | None = None
+    data: Array,
+    sources: Array,
+    targets: Array,
+    count: int,
+    weights: Array | None = None,
+    context: Context | None = None,
 ) -> Array:
-    """A matrix of `count` rows, with `weights[i] * data[sources[i]]` added to row `targets[i]`."""
+    """A matrix of `count` rows, with `weights[i] * data[sources[i]]` added to row `targets[i]`.
+
+    With a `context` the work is shared, and the caller has checked the targets.
+    """
     dtype, width = sum_dtype(data.dtype), math.prod(data.shape[1:])
     if data.dtype != dtype or not data.flags.c_contiguous:  # convert only the rows in use
         check_indices(sources, len(data), "indices")
         data, sources = np.ascontiguousarray(data[sources], dtype), np.arange(len(sources))
     if weights is not None:
         weights = np.ascontiguousarray(weights, dtype)
-    totals = np.zeros((count, width), dtype)
-    add_rows(totals, as_int64(targets), data.reshape(len(data), width), as_int64(sources), weights)
+    totals, rows = np.zeros((count, width), dtype), data.reshape(len(data), width)
+    is_shared = context is not None and weights is None and totals.size
+    if not (is_shared and fold_rows(np.add, context, totals, targets, rows, sources)):
+        add_rows(totals, as_int64(targets), rows, as_int64(sources), weights)
     return totals
 
 
@@ -74,7 +85,7 @@ def _register(reduction: str, power: float) -> None:
         shape, ids = (segments, *data.shape[1:]), as_int64(ids)
         context.reserve(shape, data.dtype)
         sizes = segment_sizes(ids, segments)
-        totals = sum_rows(data, indices, ids, segments)
+        totals = sum_rows(data, indices, ids, segments, context=context)
         if power:
             divisors = sizes.astype(totals.dtype)[:, None]
             totals /= divisors if power == 1 else np.sqrt(divisors)

@@ -8,7 +8,7 @@ from libc.math cimport sqrtf
 from csm.native.core.float_mode cimport FLUSH_DENORMALS, FloatMode, restore_floats, standard_floats
 
 from csm.dtypes import DType
-from csm.ops.arrays._shortcuts import take
+from csm.ops.arrays._gathering import take
 from csm.ops.resources import Variable
 
 cnp.import_array()
@@ -19,9 +19,9 @@ def read(dtype, handle):
     return variable.read() if type(variable) is Variable and variable.dtype is dtype else None
 
 
-def gather(dtype, handle, indices):
+def gather(dtype, context, handle, indices):
     table = read(dtype, handle)
-    return take(table, indices, 0) if table is not None and table.ndim else None
+    return None if table is None else take(context, table, indices)
 
 
 def accumulate(float sign, handle, value):

@@ -9,6 +9,7 @@ from csm.ops.arrays.scatter import (
     scatter_slices,
 )
 from csm.ops.arrays.slicing import strided_index
+from csm.ops.context import Context
 from csm.ops.registry import op
 from csm.ops.resources import Variable
 from csm.ops.state.variables import variable_of
@@ -23,18 +24,22 @@ def _register_row_updates(suffix: str) -> None:
         effect=Effect.WRITES,
         ignores={"use_locking": suffix == "Update"},
     )
-    def update_ref(ref: object, indices: Array, updates: Array, *, T: DType) -> Variable:
+    def update_ref(
+        ref: object, indices: Array, updates: Array, *, T: DType, context: Context
+    ) -> Variable:
         variable = variable_of(ref, T)
         with variable.mutate() as target:
-            scatter_rows(target, indices, updates, COMBINERS[suffix])
+            scatter_rows(target, indices, updates, COMBINERS[suffix], context)
         return variable
 
     @op(
         f"ResourceScatter{suffix}(resource: resource, indices: Tindices, updates: dtype)",
         effect=Effect.UPDATES,
     )
-    def update_resource(handle: object, indices: Array, updates: Array, *, dtype: DType) -> None:
-        update_ref(handle, indices, updates, T=dtype)
+    def update_resource(
+        handle: object, indices: Array, updates: Array, *, dtype: DType, context: Context
+    ) -> None:
+        update_ref(handle, indices, updates, T=dtype, context=context)
 
 
 def _register_slice_updates(suffix: str) -> None:
@@ -44,11 +49,17 @@ def _register_slice_updates(suffix: str) -> None:
         ignores={"use_locking": suffix == "Update"},
     )
     def update_ref(
-        ref: object, indices: Array, updates: Array, *, T: DType, bad_indices_policy: str = ""
+        ref: object,
+        indices: Array,
+        updates: Array,
+        *,
+        T: DType,
+        context: Context,
+        bad_indices_policy: str = "",
     ) -> Variable:
         variable = variable_of(ref, T)
         with variable.mutate() as target:
-            scatter_slices(target, indices, updates, COMBINERS[suffix], bad_indices_policy)
+            scatter_slices(target, indices, updates, COMBINERS[suffix], bad_indices_policy, context)
         return variable
 
     @op(
@@ -57,9 +68,17 @@ def _register_slice_updates(suffix: str) -> None:
         ignores={"use_locking": True},
     )
     def update_resource(
-        handle: object, indices: Array, updates: Array, *, T: DType, bad_indices_policy: str = ""
+        handle: object,
+        indices: Array,
+        updates: Array,
+        *,
+        T: DType,
+        context: Context,
+        bad_indices_policy: str = "",
     ) -> None:
-        update_ref(handle, indices, updates, T=T, bad_indices_policy=bad_indices_policy)
+        update_ref(
+            handle, indices, updates, T=T, context=context, bad_indices_policy=bad_indices_policy
+        )
 
 
 for _suffix in COMBINERS:

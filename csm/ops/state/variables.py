@@ -141,7 +141,7 @@ def destroy_resource(handle: object, *, ignore_lookup_error: bool = True) -> Non
     "ResourceGather(resource: resource, indices: Tindices) -> output: dtype",
     effect=Effect.READS,
     ignores={"validate_indices": True},
-    fast=Fast("gather", "dtype", batch_dims=[0]),
+    fast=Fast("gather", "dtype", shares=True, batch_dims=[0]),
 )
 def gather_from_variable(
     handle: object, indices: Array, *, context: Context, dtype: DType, batch_dims: int = 0

@@ -100,6 +100,10 @@ unary("HloCbrt", NUMBER, lambda x: x ** (1 / 3) if x.dtype.kind == "c" else np.c
 @op("HloTotalOrder(x: T) -> y: int64", shape=unchanged, dtypes=FLOAT)
 def total_order(x: Array) -> Any:
     """Integers that rise from -NaN through -0 and +0 to +NaN."""
+    if x.itemsize > 1:
+        signed = _as("i", x)
+        flips = signed >> 8 * x.itemsize - 1 & np.iinfo(signed.dtype).max
+        return (signed ^ flips).astype(np.int64, copy=False)
     bits, sign = _as("u", x), 1 << bit_width(x.dtype) - 1
     magnitude = (bits & sign - 1).astype(np.int64)
     return np.where(bits & sign, ~magnitude, magnitude)

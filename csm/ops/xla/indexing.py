@@ -1,5 +1,6 @@
 """General gathers, scatters and padding."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from csm.dtypes import Array, Shape, format_shape, shapes_agree
 from csm.errors import invalid
+from csm.ops.arrays.scatter import combine_rows
 from csm.ops.context import Context
 from csm.ops.facts import Fact, common_shape, known, unchanged
 from csm.ops.operands import Operand, integers, require_rank, sizes
 from csm.ops.registry import op
-from csm.ops.xla.bodies import SECOND, UFUNCS, Body, body_of, combine
+from csm.ops.xla.bodies import UFUNCS, Body, body_of, combine
 from csm.ops.xla.dimensions import SliceDimensions, dimensions_of, inverse, other_axes
 from csm.ops.xla.geometry import Padding, padded
 
@@ -105,13 +107,15 @@ def gather(
 def scatter_flat(
     targets: list[Array], places: Array, updates: list[Array], body: Body, context: Context
 ) -> None:
-    """Combine updates into vectors, in place. Those for one place take their turns in order."""
-    if body.simple == SECOND:
-        targets[0][places] = updates[0]
-        return
+    """Combine updates into the rows of matrices, or vectors' elements, in place.
+
+    Those for one place take their turns in order, and those for a negative place are left out.
+    """
     if body.simple:
-        UFUNCS[body.simple].at(targets[0], places, updates[0])
+        table, rows = [x if x.ndim > 1 else x[:, None] for x in (targets[0], updates[0])]
+        combine_rows(table, places, rows, UFUNCS.get(body.simple), context)
         return
+    places, updates = places[places >= 0], [x[places >= 0] for x in updates]
     order = np.argsort(places, kind="stable")
     ranked = places[order]
     turns = np.arange(len(places)) - np.searchsorted(ranked, ranked)
@@ -154,19 +158,24 @@ def scatter_several(
         return operands
     window = dict(zip(kept, [given[axis] for axis in numbers.window], strict=True))
     corners, offsets = np.zeros(known(tuple(batch)), np.int64), np.zeros(1, np.int64)
-    inside = np.ones(corners.shape, bool)
+    inside, rank = np.ones(corners.shape, bool), len(shape)
+    while rank and window.get(rank - 1, 1) == shape[rank - 1]:  # the last axes make whole rows
+        rank -= 1
     for axis, (start, room) in enumerate(
         zip(_starts(len(shape), indices, numbers), shape, strict=True)
     ):
         if (size := window.get(axis, 1)) > room:
             raise invalid(f"updates {format_shape(given)} do not fit in {format_shape(shape)}")
-        inside &= (start >= 0) & (start <= room - size)
-        corners = corners * room + start
-        offsets = (offsets[:, None] * room + np.arange(size)).ravel()
+        if axis in numbers.indexed:
+            inside &= (start >= 0) & (start <= room - size)
+        if axis < rank:
+            corners = corners * room + start
+            offsets = (offsets[:, None] * room + np.arange(size)).ravel()
     context.reserve(given, offsets.dtype)
-    places = (np.asarray(corners)[inside][:, None] + offsets).ravel()
-    targets = [x.flatten() for x in operands]
-    values = [x.transpose(order)[inside].ravel() for x in updates]
+    places = np.where(inside[..., None], np.asarray(corners)[..., None] + offsets, -1).ravel()
+    width = math.prod(shape[rank:])
+    targets = [x.copy().reshape(-1, width) for x in operands]
+    values = [x.transpose(order).reshape(-1, width) for x in updates]
     scatter_flat(targets, places, values, body_of(update_computation), context)
     return [x.reshape(shape) for x in targets]
 

@@ -10,16 +10,27 @@ from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import broadcast_shapes, known
+from csm.ops.linalg import _small
 from csm.ops.linalg.matrices import in_double, matrix_op, square_shape
 from csm.ops.operands import Operand, require_min_rank
 from csm.ops.registry import blas_op
+from csm.ops.shortcuts import Fast
 from csm.ops.xla import lapack
 
 # A larger triangle is split, so that most of its work is a matrix product.
 _LARGEST_SUBSTITUTION = 16
 
 
-@matrix_op("HloCholesky(a: T) -> factor: T", shape=square_shape)
+def _factor_quickly(lower: bool, context: Context, a: Array) -> Array | None:
+    factor = _small.cholesky(context, a if lower else a.mT)
+    return factor if lower or factor is None else factor.mT
+
+
+@matrix_op(
+    "HloCholesky(a: T) -> factor: T",
+    shape=square_shape,
+    fast=Fast(_factor_quickly, "lower", shares=True),
+)
 def cholesky(a: Array, *, lower: bool, context: Context) -> Array:
     square_shape(a)
     factor, failed = _each_matrix(lapack.potrf, [a], lower, "", context)
@@ -50,7 +61,25 @@ def _substitute(a: Array, x: Array, unit_diagonal: bool, context: Context) -> No
             x[..., row, :] /= a[..., row, row, None]
 
 
-@matrix_op("HloTriangularSolve(a: T, b: T) -> x: T", shape=_solution_shape)
+def _solve_quickly(
+    left_side: bool,
+    lower: bool,
+    is_unit: bool,
+    transposition: str,
+    context: Context,
+    a: Array,
+    b: Array,
+) -> Array | None:
+    is_transposed = (transposition != "N") == left_side
+    x = _small.triangular_solve(lower, is_transposed, is_unit, context, a, b if left_side else b.mT)
+    return x if left_side or x is None else x.mT
+
+
+@matrix_op(
+    "HloTriangularSolve(a: T, b: T) -> x: T",
+    shape=_solution_shape,
+    fast=Fast(_solve_quickly, "left_side", "lower", "unit_diagonal", "transposition", shares=True),
+)
 def triangular_solve(
     a: Array,
     b: Array,
@@ -90,7 +119,18 @@ def _each_matrix(
     return [x[:count].reshape((*batch, *x.shape[1:])) for x in columns]
 
 
-@blas_op("HloLapack(operands: *Tin) -> results: *Tout")
+def _potrf_quickly(lower: bool, dtypes: tuple[DType, ...], context: Context, a: Array) -> Any:
+    if (factor := _factor_quickly(lower, context, a)) is None:
+        return None
+    triangle = np.tri(a.shape[-1], dtype=bool)
+    results = np.where(triangle if lower else triangle.T, factor, a), np.zeros(a.shape[:-2])
+    return [x.astype(dtype.numpy, copy=False) for x, dtype in zip(results, dtypes, strict=False)]
+
+
+@blas_op(
+    "HloLapack(operands: *Tin) -> results: *Tout",
+    fast=Fast(_potrf_quickly, "lower", "Tout", shares=True, routine=["potrf"]),
+)
 def call_lapack(
     operands: list[Array],
     *,

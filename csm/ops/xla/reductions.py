@@ -9,7 +9,8 @@ from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, common_shape, known
-from csm.ops.numeric import widened
+from csm.ops.math._ranking import best_position
+from csm.ops.numeric import finite_range, widened
 from csm.ops.operands import Operand, require_rank
 from csm.ops.registry import op
 from csm.ops.xla.bodies import UFUNCS, body_of, combine, is_neutral
@@ -55,8 +56,7 @@ def reduce_several(
     count = math.prod(inputs[0].shape[axis] for axis in axes)
     terms = [np.moveaxis(x, axes, range(len(axes))).reshape(count, *shape) for x in inputs]
     if body.pick and count and _only_picks(body.pick, terms, initial):
-        best = _FINDERS[body.pick](widened(terms[0]), 0, keepdims=True)
-        return [np.take_along_axis(x, best, 0)[0, ...] for x in terms]
+        return _picked(body.pick, terms, context)
     while count > _LONGEST_RUN:
         even, count = count - count % 2, count - count // 2
         pairs = combine(body, context, [x[:even:2] for x in terms], [x[1::2] for x in terms])
@@ -71,7 +71,40 @@ def _only_picks(pick: str, terms: list[Array], initial: list[Array]) -> bool:
     """Whether the first best value has the lowest index too, and the initial pair never wins."""
     if len(terms) != 2 or terms[0].dtype.kind in "bc" or not is_neutral(initial[0], pick):
         return False
-    return bool((terms[1][0] <= initial[1]).all() and (terms[1][1:] > terms[1][:-1]).all())
+    indices = _distinct(terms[1])
+    return bool((indices[0] <= initial[1]).all() and (indices[1:] > indices[:-1]).all())
+
+
+def _distinct(terms: Array) -> Array:
+    """Without the repeats of a broadcast, but for those along the first axis."""
+    return terms[(slice(None), *[slice(None if step else 1) for step in terms.strides[1:]])]
+
+
+def _picked(pick: str, terms: list[Array], context: Context) -> list[Array]:
+    """The first NaN or else the first best value, and its index."""
+    values, indices = widened(terms[0]), _distinct(terms[1])
+    is_one_line = indices.size == len(indices)
+    if is_one_line and (found := _found_quickly(pick == "Maximum", values, context)):
+        picked = np.asarray(indices.ravel().take(found[1]))
+        return [found[0].astype(terms[0].dtype, copy=False), picked]
+    best = _FINDERS[pick](values, 0, keepdims=True)
+    return [np.take_along_axis(x, best, 0)[0, ...] for x in terms]
+
+
+def _found_quickly(largest: bool, values: Array, context: Context) -> tuple[Array, Array] | None:
+    """By TensorFlow's search, unless NaN or the worst number, which it ranks otherwise, may win."""
+    axis = sum(step > values.strides[0] for step in values.strides)  # its place in memory
+    x = np.ascontiguousarray(np.moveaxis(values, 0, axis))
+    best = best_position(largest, DType.int64, context, x, np.array(axis))
+    if best is None:
+        return None
+    inner = math.prod(x.shape[axis + 1 :])
+    places = np.arange(0, x.size, len(values) * inner)[:, None] + best.reshape(-1, inner) * inner
+    places = places + np.arange(inner) if inner > 1 else places
+    found = np.asarray(x.take(places.reshape(best.shape)))
+    if x.dtype.kind == "f" and (np.isnan(x.max()) or abs(found).max() >= finite_range(x.dtype)[1]):
+        return None
+    return found, best
 
 
 def _reduced_shape(x: Operand, initial: Operand, *, dimensions_to_reduce: tuple[int, ...]) -> Shape:

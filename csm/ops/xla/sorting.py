@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from csm.dtypes import Array, Shape
+from csm.dtypes import Array, DType, Shape
 from csm.errors import invalid
+from csm.ops.arrays._gathering import gather
 from csm.ops.context import Context
 from csm.ops.facts import Fact, common_shape, known, normalize_axis, unchanged
-from csm.ops.numeric import REAL, widened
+from csm.ops.math._ranking import top
+from csm.ops.math.ordering import ranking
+from csm.ops.numeric import REAL
 from csm.ops.operands import Operand, integer, require_min_rank, scalar_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import PLAIN, Fast
 from csm.ops.xla.bodies import Body, body_of, holds
 from csm.ops.xla.elementwise import is_integer, total_order
 from csm.ops.xla.reductions import operands_shape
 
-
-def _ranking(keys: Array, descending: bool = False) -> Any:
-    if not descending:
-        return np.argsort(widened(keys), kind="stable")
-    return keys.shape[-1] - 1 - _ranking(keys[..., ::-1])[..., ::-1]
+# For the compiled sort, whose widening of narrower floats could change the bits of a NaN.
+_WIDENED_EXACTLY = (*PLAIN, DType.uint32, DType.uint8, DType.int8, DType.bfloat16)
 
 
 def _in_total_order(x: Array) -> Any:
@@ -45,6 +46,26 @@ def _network_ranking(rows: list[Array], precedes: Body, context: Context) -> Arr
     return order
 
 
+def _reordered(context: Context, keys: Array, how: tuple[bool, bool], *rows: Array) -> Any:
+    """By the compiled sort, or None. `how` says if the order descends, and if it is total."""
+    if not keys.ndim or any(x.shape != keys.shape for x in rows):
+        return None
+    if not (ranked := top(*how, DType.int32, context, keys, np.array(keys.shape[-1]))):
+        return None
+    last = keys.ndim - 1
+    return [gather(last, context, np.ascontiguousarray(x), ranked[1], np.array(last)) for x in rows]
+
+
+def _sort_quickly(comparator: object, context: Context, *inputs: Array) -> Any:
+    if not (isinstance(comparator, Body) and comparator.order and inputs[1:]) or inputs[-1].ndim:
+        return None
+    axis = int(inputs[-1])
+    rows = [np.moveaxis(x, axis, -1) for x in inputs[:-1]]
+    how = comparator.order == "Greater", False
+    results = _reordered(context, comparator.key(context, rows), how, *rows)
+    return results and [np.moveaxis(x, -1, axis) for x in results]
+
+
 def _sorted_shapes(inputs: list[Fact], _: Fact) -> list[Shape]:
     return [operands_shape(inputs, [])] * len(inputs)
 
@@ -53,6 +74,7 @@ def _sorted_shapes(inputs: list[Fact], _: Fact) -> list[Shape]:
     "XlaVariadicSort(inputs: *T, dimension: int32) -> outputs: *T",
     shape=_sorted_shapes,
     ignores={"is_stable": ...},
+    fast=Fast(_sort_quickly, "comparator", shares=True),
 )
 def sort_several(
     inputs: list[Array], dimension: Array, *, comparator: object, context: Context
@@ -61,13 +83,22 @@ def sort_several(
     axis = normalize_axis(scalar_of(dimension, "dimension"), rank)
     rows = [np.moveaxis(x, axis, -1) for x in inputs]
     if body.order:
-        order = _ranking(body.key(context, rows), body.order == "Greater")
+        order = ranking(body.key(context, rows), body.order == "Greater")
     else:
         order = _network_ranking(rows, body, context)
     return [np.moveaxis(np.take_along_axis(x, order, -1), -1, axis) for x in rows]
 
 
-@op("XlaSort(input: T) -> output: T", shape=unchanged, dtypes=REAL + "b")
+def _sort_by_first(context: Context, *rows: Array) -> Any:
+    return _reordered(context, rows[0], (False, True), *rows)
+
+
+@op(
+    "XlaSort(input: T) -> output: T",
+    shape=unchanged,
+    dtypes=REAL + "b",
+    fast=Fast(_sort_by_first, shares=True, T=_WIDENED_EXACTLY),
+)
 def sort(x: Array) -> Array:
     return sort_by_key(x, x)[0]
 
@@ -81,10 +112,11 @@ def _pair_shapes(keys: Operand, values: Operand) -> list[Shape]:
     "XlaKeyValueSort(keys: K, values: V) -> sorted_keys: K, sorted_values: V",
     shape=_pair_shapes,
     dtypes={"K": REAL},
+    fast=Fast(_sort_by_first, shares=True, K=_WIDENED_EXACTLY),
 )
 def sort_by_key(keys: Array, values: Array) -> tuple[Array, Array]:
     _pair_shapes(keys, values)
-    order = _ranking(_in_total_order(keys))
+    order = ranking(_in_total_order(keys))
     return np.take_along_axis(keys, order, -1), np.take_along_axis(values, order, -1)
 
 
@@ -99,9 +131,12 @@ def _top_shapes(x: Operand, k: Operand) -> list[Shape]:
 
 
 @op(
-    "HloTopK(input: T, k: int32) -> values: T, indices: int32", shape=_top_shapes, dtypes=REAL + "b"
+    "HloTopK(input: T, k: int32) -> values: T, indices: int32",
+    shape=_top_shapes,
+    dtypes=REAL + "b",
+    fast=Fast(top, "largest", True, DType.int32, shares=True, T=_WIDENED_EXACTLY),
 )
 def top_k(x: Array, k: Array, *, largest: bool = True) -> tuple[Array, Array]:
     _top_shapes(x, k)
-    order = _ranking(_in_total_order(x), largest)[..., : int(k)]
+    order = ranking(_in_total_order(x), largest)[..., : int(k)]
     return np.take_along_axis(x, order, -1), order.astype(np.int32)

@@ -8,6 +8,7 @@ from csm.dtypes import Array, Shape
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import known, unchanged
+from csm.ops.math._scanning import scan
 from csm.ops.numeric import widened
 from csm.ops.operands import Operand, sizes, sizes_of
 from csm.ops.registry import op
@@ -45,16 +46,22 @@ def _windowed_shapes(inputs: list[Any], initial: list[Any], *geometry: Operand) 
     return [shape] * len(inputs)
 
 
-def _running_total(x: Array, windows: list[Window], ufunc: np.ufunc) -> Array | None:
-    """JAX writes a cumulative sum as a window that is as long as the axis."""
+def _running_total(x: Array, windows: list[Window], ufunc: np.ufunc, context: Context) -> Any:
+    """JAX writes a cumulative sum as a window that is as long as the axis. None for any other."""
     moving = [axis for axis, window in enumerate(windows) if window != _IDLE]
-    if len(moving) == 1:
-        axis, size = moving[0], x.shape[moving[0]]
-        if windows[axis] == Window(size, 1, 1, Padding(size - 1, 0)):
-            return ufunc.accumulate(x, axis, x.dtype)
-        if windows[axis] == Window(size, 1, 1, Padding(0, size - 1)):
-            return np.flip(ufunc.accumulate(np.flip(x, axis), axis, x.dtype), axis)
-    return None
+    if len(moving) != 1:
+        return None
+    axis, size = moving[0], x.shape[moving[0]]
+    reverse = windows[axis] != Window(size, 1, 1, Padding(size - 1, 0))
+    if reverse and windows[axis] != Window(size, 1, 1, Padding(0, size - 1)):
+        return None
+    if (
+        x.dtype.kind != "c"
+        and (total := scan(ufunc, False, reverse, context, x, np.array(axis))) is not None
+    ):
+        return total
+    flipped = (axis,) * reverse
+    return np.flip(ufunc.accumulate(np.flip(x, flipped), axis, x.dtype), flipped)
 
 
 @op(
@@ -76,7 +83,7 @@ def reduce_windows(
     context.reserve(shape, first.dtype)
     if len(inputs) == 1 and body.simple and is_neutral(initial[0], body.simple):
         ufunc, x = UFUNCS[body.simple], widened(first)
-        if (total := _running_total(x, windows, ufunc)) is None:
+        if (total := _running_total(x, windows, ufunc, context)) is None:
             x, total = padded(x, initial[0], paddings, context), np.full(shape, initial[0], x.dtype)
             for _, part in taps(windows, shape, context):
                 ufunc(total, x[part], out=total)
@@ -131,5 +138,5 @@ def select_and_scatter(
         wins = (places[part] >= 0) & ((chosen < 0) | ~stays)
         best, chosen = np.where(wins, values[part], best), np.where(wins, places[part], chosen)
     result = np.full(x.size, initial, x.dtype)
-    scatter_flat([result], chosen[chosen >= 0], [source[chosen >= 0]], body_of(scatter), context)
+    scatter_flat([result], chosen.ravel(), [source.ravel()], body_of(scatter), context)
     return result.reshape(x.shape)

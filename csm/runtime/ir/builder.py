@@ -67,6 +67,11 @@ class Builder:
     def copy(self, value: Value) -> Value:
         return self.write(self.buffer(value.dtype, value.dims), value)
 
+    def cast(self, value: Value, dtype: DType) -> Value:
+        return (
+            value if value.dtype is dtype else self.map(map_name("to", dtype), value, dtype=dtype)
+        )
+
     def widen(self, value: Value) -> Value:
         """Halves as float32, and anything else as it is."""
         return self.map("widen", value, dtype=DType.float32) if value.dtype in HALVES else value

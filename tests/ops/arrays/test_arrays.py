@@ -56,7 +56,9 @@ def test_an_update_changes_neither_what_was_assigned_nor_what_was_read():
     variable, given = new_variable(Context()), i32([7, -7])
     kernel("AssignVariableOp")(variable, given, dtype=DType.int32)
     before = variable.read()
-    kernel("ResourceScatterDiv")(variable, i32([0, 1]), i32(2), dtype=DType.int32)
+    kernel("ResourceScatterDiv")(
+        variable, i32([0, 1]), i32(2), dtype=DType.int32, context=Context()
+    )
     assert given.tolist() == before.tolist() == [7, -7]
     assert variable.read().tolist() == [3, -3]
 
@@ -66,7 +68,9 @@ def test_a_refused_scatter_changes_nothing(rows, divisors):
     variable = new_variable(Context())
     variable.assign(i32([4, 4]))
     with pytest.raises(Error):
-        kernel("ResourceScatterDiv")(variable, i32(rows), i32(divisors), dtype=DType.int32)
+        kernel("ResourceScatterDiv")(
+            variable, i32(rows), i32(divisors), dtype=DType.int32, context=Context()
+        )
     assert variable.read().tolist() == [4, 4]
 
 

@@ -1,5 +1,6 @@
 """Values at which TensorFlow and plain NumPy differ, and identities that need no oracle."""
 
+import inspect
 import math
 
 import numpy as np
@@ -11,11 +12,14 @@ from csm.dtypes import DType
 from csm.ops.math import _gamma, _special
 from csm.ops.math.matmul import parse_equation
 from csm.ops.registry import find_op
+from tests.ops.array_kernels import Context
 
 
 def run(name, *inputs, **attrs):
+    kernel = find_op(name).kernel
+    attrs |= {"context": Context()} if "context" in inspect.signature(kernel).parameters else {}
     with np.errstate(all="ignore"):
-        return find_op(name).kernel(*map(np.asarray, inputs), **attrs)
+        return kernel(*map(np.asarray, inputs), **attrs)
 
 
 def test_division_rounds_as_tensorflow_does():

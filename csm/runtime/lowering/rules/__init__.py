@@ -16,11 +16,16 @@ from csm.runtime.lowering.rules.table import TABLE, Rules
 # Many models need none of these, so each is imported for the first op whose name starts like this.
 _ON_DEMAND = {
     "gradients": ("Conv2DBackprop", "Conv3DBackprop", "MaxPoolGrad"),
+    "integers": (
+        *("Bit", "Invert", "LeftShift", "RightShift", "FloorDiv", "FloorMod", "Truncate", "Mod"),
+        *("HloShift", "HloDivide", "HloRemainder", "HloConvert", "HloTotalOrder"),
+    ),
     "lists": ("TensorList",),
     "masks": ("MatrixBandPart", "Cumsum"),
-    "resampling": ("ResizeNearest", "MirrorPad"),
+    "mirroring": ("MirrorPad", "Roll"),
+    "resampling": ("ResizeNearest",),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
-    "xla_elementwise": ("HloDivide", "HloRemainder", "XlaReduce"),
+    "xla_elementwise": ("XlaReduce",),
     "xla_indexing": ("XlaGather", "XlaDynamic", "XlaPad"),
     "xla_products": ("XlaDot",),
     "xla_windows": ("XlaConv", "XlaReduceWindow"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from csm.dtypes import DType
 from csm.ops.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
-from csm.runtime.ir.builder import map_name, require
+from csm.runtime.ir.builder import require
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, lowers
 
@@ -15,16 +15,18 @@ _FUNCTIONS = {
     "AddV2": "add",
     "Sub": "subtract",
     "Mul": "multiply",
-    "Div": "divide",
     "RealDiv": "divide",
     "Maximum": "maximum",
     "Minimum": "minimum",
     "Neg": "negate",
-    "Abs": "abs",
     "Sqrt": "sqrt",
     "Rsqrt": "rsqrt",
     "Exp": "exp",
     "Log": "log",
+    "Expm1": "expm1",
+    "Log1p": "log1p",
+    "Sin": "sin",
+    "Cos": "cos",
     "Tanh": "tanh",
     "Sigmoid": "sigmoid",
     "Softplus": "softplus",
@@ -72,9 +74,35 @@ def _add_all(call: Call) -> Value:
 
 @lowers("Cast")
 def _cast(call: Call) -> Value:
-    (x,), dtype = call.inputs, call.operation.dtypes[0]
     require(not call.attrs["Truncate"], "it truncates")
-    return x if x.dtype is dtype else call.builder.map(map_name("to", dtype), x, dtype=dtype)
+    return call.builder.cast(call.inputs[0], call.operation.dtypes[0])
+
+
+@lowers("Abs")
+def _magnitude(call: Call) -> Value:
+    builder, (x,) = call.builder, call.inputs
+    if x.dtype.numpy.kind == "i":
+        return builder.map("maximum", x, builder.map("negate", x))
+    return builder.map("abs", x)
+
+
+@lowers("Sign")
+def _sign(call: Call) -> Value:
+    builder, (x,) = call.builder, call.inputs
+    require(x.dtype.numpy.kind == "i" or x.dtype is builder.real, "it is not on signed numbers")
+    for comparison, sign in ("greater", 1), ("less", -1):
+        holds = builder.map(comparison, x, builder.scalar(0, x.dtype), dtype=DType.bool)
+        x = builder.map("select", holds, builder.scalar(sign, x.dtype), x)
+    return builder.map("add", x, builder.scalar(0, x.dtype))  # which makes -0 into 0
+
+
+@lowers("IsNan", "IsInf", "IsFinite")
+def _classify(call: Call) -> Value:
+    builder, (x,) = call.builder, call.floats(1)
+    if call.name == "IsNan":
+        return builder.map("not_equal", x, x, dtype=DType.bool)
+    comparison = "equal" if call.name == "IsInf" else "less"
+    return builder.map(comparison, builder.map("abs", x), builder.scalar(np.inf), dtype=DType.bool)
 
 
 @lowers("Square")
@@ -101,12 +129,13 @@ def _divide_unless_zero(call: Call) -> Value:
     return builder.map("select", is_zero, zero, builder.map("divide", x, y))
 
 
-@lowers("FloorDiv", "FloorMod")
-def _divide_integers(call: Call) -> Value:
-    require(call.operation.dtypes[0].numpy.kind == "i", "it is not on signed integers")
-    require((call.constant(1) > 0).all(), "a divisor is not positive")
-    function = "floor_divide" if call.name == "FloorDiv" else "floor_modulo"
-    return call.builder.map(function, *call.inputs)
+@lowers("Div")
+def _divide(call: Call) -> Value:
+    if call.inputs[0].dtype.numpy.kind not in "iu":
+        return call.builder.map("divide", *call.inputs)
+    from csm.runtime.lowering.rules.integers import divide
+
+    return divide(call)
 
 
 @lowers("Pow")
@@ -158,11 +187,7 @@ def _softsign(call: Call) -> Value:
 def _relu_gradient(call: Call) -> Value:
     builder, (gradients, features) = call.builder, call.floats(2)
     is_active = builder.map("greater", features, builder.scalar(0), dtype=DType.bool)
-    return builder.map(
-        "multiply",
-        gradients,
-        builder.map(map_name("to", builder.real), is_active, dtype=builder.real),
-    )
+    return builder.map("multiply", gradients, builder.cast(is_active, builder.real))
 
 
 @lowers("TanhGrad", "SigmoidGrad")

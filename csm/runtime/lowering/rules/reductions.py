@@ -12,7 +12,8 @@ _FUNCTIONS = {"Sum": "add", "Mean": "add", "Max": "maximum", "Min": "minimum"}
 
 @lowers(*_FUNCTIONS)
 def _reduce(call: Call) -> Value:
-    builder, (x,) = call.builder, call.floats(1)
+    builder, x = call.builder, call.inputs[0]
+    require(call.name != "Mean" or x.dtype is builder.real, "it is a mean, and not of floats")
     result = reduce_axes(builder, _FUNCTIONS[call.name], x, _axes(call))
     if call.name == "Mean":
         result = builder.map("divide", result, builder.scalar(x.size // result.size))
@@ -35,11 +36,16 @@ def _axes(call: Call) -> set[int]:
 
 def reduce_axes(builder: Builder, function: str, x: Value, axes: set[int]) -> Value:
     """One reduction for each run of neighbouring axes, which keep a size of 1."""
+    dtype = x.dtype
+    if dtype is not builder.real:
+        is_exact = dtype.numpy.kind in "iu" and dtype is not DType.uint64
+        require(is_exact, f"there is no native reduction of {dtype}")
+        x = builder.cast(x, DType.int64 if dtype in (DType.uint32, DType.int64) else DType.int32)
     for is_reduced, run in groupby(range(len(x.dims)), axes.__contains__):
         if is_reduced:
             neighbours = list(run)
             x = builder.reduce(function, x, neighbours[0], neighbours[-1] + 1)
-    return x
+    return builder.cast(x, dtype)
 
 
 @lowers("BiasAddGrad")

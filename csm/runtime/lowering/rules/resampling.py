@@ -1,6 +1,5 @@
-"""Resizing and mirroring, as gathers of rows and columns at positions that the plan knows."""
+"""Resizing, as gathers of rows and columns at positions that the plan knows."""
 
-import numpy as np
 
 from csm.runtime.ir.builder import require
 from csm.runtime.ir.values import Value
@@ -21,16 +20,4 @@ def _resize(call: Call) -> Value:
     for axis in (1, 2) if call.shape[1] < x.dims[1] else (2, 1):
         scale = taps.Axis(x.dims[axis], call.shape[axis], *conventions)
         x = builder.gather(x, builder.constant(taps.nearest(scale)), axis)
-    return x
-
-
-@lowers("MirrorPad")
-def _mirror(call: Call) -> Value:
-    x = call.inputs[0]
-    mode = "reflect" if call.attrs["mode"] == "REFLECT" else "symmetric"
-    for axis, padding in reversed(list(enumerate(call.constant(1).tolist()))):
-        if any(padding):
-            require(x.dims[axis] <= _LONGEST_AXIS, "an axis is very long")
-            positions = np.pad(np.arange(x.dims[axis]), padding, mode)  # type: ignore[call-overload]
-            x = call.builder.gather(x, call.builder.constant(positions), axis)
     return x

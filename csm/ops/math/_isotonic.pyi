@@ -1,0 +1,3 @@
+from csm.dtypes import Array
+
+def fit_decreasing(rows: Array) -> tuple[Array, Array]: ...

@@ -1,3 +1,0 @@
-from csm.dtypes import Array
-
-def fold_rows(ufunc_name: str, totals: Array, ids: Array, rows: Array) -> None: ...
