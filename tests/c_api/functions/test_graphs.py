@@ -219,3 +219,29 @@ def test_what_csm_leaves_out_says_so(status):
             getattr(tf, each.name)(status)
             assert tf.TF_GetCode(status) == tf.TF_UNIMPLEMENTED
             assert each.name in tf.TF_Message(status)
+
+
+def test_a_loaded_graph_answers_as_an_imported_one_does(models, status):
+    def facts(graph):
+        found, position = [], 0
+        while operation := tf.TF_GraphNextOperation(graph, position):
+            count, position = tf.TF_OperationGetNumAttrs(operation), position + 1
+            found += [tf.TF_OperationGetAttrName(operation, n, status) for n in range(count)]
+            if tf.TF_OperationOpType(operation) in ("Placeholder", "VarHandleOp"):
+                shape = tf.TF_NewBuffer()
+                tf.TF_OperationGetAttrTensorShapeProto(operation, "shape", shape, status)
+                assert tf.TF_GetCode(status) == tf.TF_OK
+                found.append(shape.data)
+            if tf.TF_OperationNumOutputs(operation):
+                is_constant, _ = tf.TF_TryEvaluateConstant(graph, (operation, 0), status)
+                assert is_constant == (tf.TF_OperationOpType(operation) == "Const")
+        return found + list(map(tf.TF_FunctionName, tf.TF_GraphGetFunctions(graph, status)))
+
+    loaded, imported, folder = tf.TF_NewGraph(), tf.TF_NewGraph(), models / "arithmetic"
+    tf.TF_LoadSessionFromSavedModel(None, None, folder, ["serve"], loaded, None, status)
+    tf.TF_GraphImportGraphDef(imported, graph_def_of(loaded, status), None, status)
+    assert tf.TF_GraphNumFunctions(loaded) > 1
+    assert facts(loaded) == facts(imported)
+    for function in tf.TF_GraphGetFunctions(imported, status):
+        tf.TF_GraphCopyFunction(loaded, function, None, status)
+        assert tf.TF_GetCode(status) == tf.TF_OK
