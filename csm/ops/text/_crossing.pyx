@@ -14,6 +14,7 @@ from csm.errors import invalid
 from csm.ops.operands import require_rank
 from csm.ops.text._hashes import farm_hashes
 from csm.ops.text._numbers import format_integers
+from csm.ops.text._tokens import sparse_layout
 from csm.ops.text.rows import row_splits_for
 
 cnp.import_array()
@@ -44,7 +45,7 @@ def ragged_column(cnp.ndarray values not None, row_splits):
     return _new_column(values, row_splits_for(values, row_splits))
 
 
-def dense_column(cnp.ndarray matrix not None):
+cpdef Column dense_column(cnp.ndarray matrix):
     if matrix.ndim != 2:
         require_rank(matrix, "a dense input", 2)
     cdef cnp.ndarray splits = new_vector(matrix.shape[0] + 1, cnp.NPY_INT64)
@@ -54,7 +55,7 @@ def dense_column(cnp.ndarray matrix not None):
     return _new_column(matrix, splits)
 
 
-def sparse_column(indices, cnp.ndarray values not None, shape, context):
+cpdef Column sparse_column(indices, cnp.ndarray values, shape, context):
     cdef cnp.ndarray pairs = as_int64(indices), sizes = as_int64(shape)
     if not (
         values.ndim == sizes.ndim == 1 and pairs.ndim == 2
@@ -77,7 +78,7 @@ def sparse_column(indices, cnp.ndarray values not None, shape, context):
     return _new_column(values, splits)
 
 
-def hashed(list columns not None, seed, int64_t buckets, context):
+cpdef tuple hashed(list columns, seed, int64_t buckets, context):
     """The crosses' hashes and row splits.
 
     A string stands for its fingerprint, and an integer for itself. Hashes are taken modulo
@@ -101,6 +102,19 @@ def hashed(list columns not None, seed, int64_t buckets, context):
             state = cat64(state, code) if place or seed is not None else code
         int64s(hashes)[cross] = state % modulus
     return hashes, walk.splits
+
+
+def hash_sparsely(Py_ssize_t count, seed, int64_t buckets, context, *inputs):
+    """The shortcut for SparseCross, of `count` sparse inputs and then dense ones."""
+    cdef Py_ssize_t n
+    cdef list columns = [
+        sparse_column(inputs[n], inputs[count + n], inputs[2 * count + n], context)
+        for n in range(count if 3 * count <= len(inputs) else 0)
+    ]
+    columns += [dense_column(inputs[n]) for n in range(3 * count, len(inputs))]
+    hashes, splits = hashed(columns, seed, buckets, context)
+    indices, shape = sparse_layout(splits)
+    return [indices, hashes, shape]
 
 
 def joined(list columns not None, bytes separator not None, context):

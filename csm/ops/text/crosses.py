@@ -7,9 +7,11 @@ from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
+from csm.ops.shortcuts import Fast
 from csm.ops.text._crossing import (
     Column,
     dense_column,
+    hash_sparsely,
     hashed,
     joined,
     ragged_column,
@@ -34,6 +36,7 @@ def _columns(
     f"SparseCross({_INPUTS}) -> {_OUTPUTS.format('out_type')}",
     shape=sparse_matrix_shapes,
     ignores={"internal_type": ..., "hashed_output": ...},  # out_type alone decides
+    fast=Fast(hash_sparsely, "N", "hash_key", "num_buckets", shares=True, out_type=[DType.int64]),
 )
 def sparse_cross(
     indices: list[Array],

@@ -9,6 +9,7 @@ import pytest
 from csm import Code, Error
 from csm.dtypes import DType
 from csm.ops.file_gate import FileGate
+from csm.ops.registry import find_op
 from tests.ops.array_kernels import Context, kernel
 
 
@@ -135,3 +136,16 @@ def test_numbers_are_printed_as_c_prints_them(precision):
     assert got.tolist() == [template % x for x in values]
     integers = np.int64([0, -1, 10, 2**63 - 1, -(2**63)])
     assert spell(integers, T=DType.int64).tolist() == [b"%d" % x for x in integers]
+
+
+def test_crosses_go_through_each_rows_product_in_order():
+    indices, shape = np.int64([[0, 0], [0, 1], [2, 0]]), np.int64([3, 2])
+    values, dense = strings([b"a", b"b", b"c"]), np.int64([[1, 2], [3, 4], [5, -6]])
+    attrs = {"num_buckets": 1000, "hash_key": 7, "out_type": DType.int64}
+    cross = partial(kernel("SparseCross"), [indices], [values], [shape], [dense], context=Context())
+    places, spelled, _ = cross(**attrs | {"out_type": DType.string})
+    assert spelled.tolist() == [b"a_X_1", b"a_X_2", b"b_X_1", b"b_X_2", b"c_X_5", b"c_X_-6"]
+    assert places.tolist() == [[0, 0], [0, 1], [0, 2], [0, 3], [2, 0], [2, 1]]
+    shortcut = find_op("SparseCross").shortcut(attrs | {"N": 1})
+    got = shortcut(Context(), indices, values, shape, dense)
+    assert [x.tolist() for x in got] == [x.tolist() for x in cross(**attrs)]
