@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -O3 -ffp-contract=off
+# distutils: extra_compile_args = -ftree-vectorize -funroll-loops -ffp-contract=off
 # cython: boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
 """The loops that resize images, a row of the result at a time. A source of -1 is no pixel."""
 

@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -O3
+# distutils: extra_compile_args = -ftree-vectorize -funroll-loops
 # cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Undo the filters by which PNG predicts each byte from those before and above it."""
 

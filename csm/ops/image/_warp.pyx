@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -O3 -ffp-contract=off -fno-trapping-math
+# distutils: extra_compile_args = -ftree-vectorize -ffp-contract=off -fno-trapping-math
 # cython: boundscheck=False, wraparound=False, initializedcheck=False, cdivision=True
 """The loop of a projective transform. Positions are in float32, as TensorFlow computes them."""
 

@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -O3
+# distutils: extra_compile_args = -ftree-vectorize
 # cython: cdivision=True
 """The fused LSTM ops in float32. Each thread takes some of the batch through all the steps."""
 
