@@ -36,13 +36,14 @@ cdef enum:
 cdef struct Found:
     Py_ssize_t start, end  # of the first group
     Py_ssize_t match_end
+    Py_ssize_t fuel  # what is left for the rest of the string
 
 
 @cython.final
 cdef class Matcher:
     cdef object match, anywhere, at_start, whole
     cdef readonly Py_ssize_t groups
-    cdef public Program program  # if there is one, `matches_whole` and `replace` try it first
+    cdef public Program program  # if there is one, it is tried before RE2
     # For a choice among classes of characters: a bit for each class that a character is in.
     cdef readonly CharacterTable classes
     cdef uint32_t[128] ascii_classes
@@ -111,7 +112,7 @@ cdef class Matcher:
         cdef Py_ssize_t row, index, count = len(rewrite)
         cdef Span* parts = <Span*>claim(listed, count * sizeof(Span))
         cdef Span rest, piece
-        cdef Found found
+        cdef Found found = Found(0, 0, 0, 0)
         for index, part in enumerate(rewrite):
             parts[index] = span_of(part) if type(part) is bytes else Span(NULL, 0)
         with nogil:
@@ -146,6 +147,7 @@ cdef class Matcher:
                 text, done = texts.spans[row], 0
                 nul = <const uint8_t*>memchr(text.data, 0, text.size)  # TensorFlow stops there
                 text.size = nul - text.data if nul else text.size
+                found.fuel = self.fuel_for(text)
                 while self.search(part_of(text, done, text.size), &found):
                     if found.match_end == 0 or found.start < 0:
                         refuse_delimiter(found)
@@ -181,7 +183,7 @@ cdef class Matcher:
 
     cdef bint search(self, Span text, Found* found) except -1 nogil:
         if self.classes is None:
-            return self.search_with_re2(text, found)
+            return self.search_without_table(text, found)
         cdef Py_ssize_t start = 0, offset = 0
         cdef int first, bits = 0
         while not bits and offset < text.size:
@@ -193,13 +195,16 @@ cdef class Matcher:
                 bits = self.classes_at(text, &offset)
                 found.end = offset if bits & first else found.end
         found.match_end = found.end
-        return self.search_with_re2(text, found) if bits < 0 else first != 0
+        return self.search_without_table(text, found) if bits < 0 else first != 0
 
-    cdef bint search_with_re2(self, Span text, Found* found) except -1 with gil:
-        spans = self.match(self.anywhere, view_of(text), 0, text.size)
-        found.start, found.end = spans[min(self.groups, 1)]
-        found.match_end = spans[0][1]
-        return found.match_end >= 0
+    cdef bint search_without_table(self, Span text, Found* found) except -1 with gil:
+        cdef Search search
+        cdef Py_ssize_t group = min(self.groups, 1)
+        search.text, search.is_whole, search.fuel = text, False, found.fuel
+        cdef bint is_found = self.locate(&search, None, 0)
+        found.start, found.end = search.marks[2 * group], search.marks[2 * group + 1]
+        found.match_end, found.fuel = search.marks[1], search.fuel
+        return is_found
 
     cdef bint is_whole(self, Span text) except -1 nogil:
         cdef Py_ssize_t offset = 0
@@ -211,12 +216,17 @@ cdef class Matcher:
                 common &= bits & self.repeated
             if bits >= 0:
                 return common != 0
+        cdef Search search
+        search.text, search.is_whole, search.fuel = text, True, self.fuel_for(text)
         with gil:
-            return self.match(self.whole, view_of(text), 0, text.size)[0][0] >= 0
+            return self.locate(&search, None, 0)
+
+    cdef inline Py_ssize_t fuel_for(self, Span text) noexcept nogil:
+        return 0 if self.program is None else FUEL_PER_BYTE * (text.size + 8)
 
     cdef inline int begin(self, Search* search, object string, bint is_whole) except -1:
         search.text, search.is_whole = span_of(string), is_whole
-        search.fuel = 0 if self.program is None else FUEL_PER_BYTE * (search.text.size + 8)
+        search.fuel = self.fuel_for(search.text)
         return 0
 
     cdef bint locate(self, Search* search, object string, Py_ssize_t position) except -1:
@@ -225,6 +235,7 @@ cdef class Matcher:
         if verdict != GAVE_UP:
             return verdict == MATCHED
         anchor = self.whole if search.is_whole else self.anywhere
+        string = view_of(search.text) if string is None else string
         cdef list spans = self.match(anchor, string, position, search.text.size)
         search.fuel = 0
         for group in range(min(len(spans), MARKS // 2)):

@@ -9,6 +9,7 @@ from itertools import groupby
 
 from csm.ops.text._characters import CharacterTable
 from csm.ops.text._matcher import Matcher
+from csm.ops.text.simple_patterns import translate
 
 _ESCAPE = rb"\\(?:[pPx]\{\^?\w+\}|[pP][A-Z]|x\w\w|[\W_dswDSWtnrfv])"
 _BRACKETS = rb"\[(?!\^?\])(?:%b|(?<!-)\[:\w+:\]|\[(?!:)|[^][\\])+\]" % _ESCAPE
@@ -26,6 +27,13 @@ def compile_pattern(pattern: bytes) -> Matcher:
         testers = [Matcher(text) for text, _ in classes]
         repeated = sum(repeats << bit for bit, (_, repeats) in enumerate(classes))
         matcher.use_classes(CharacterTable(partial(_memberships, testers)), repeated)
+    return matcher
+
+
+@lru_cache(maxsize=128)
+def compile_with_program(pattern: bytes) -> Matcher:
+    matcher = compile_pattern(pattern)
+    matcher.program = translate(pattern, lambda part, strings: Matcher(part).matches_whole(strings))
     return matcher
 
 

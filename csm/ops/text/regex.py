@@ -7,27 +7,18 @@ from csm.dtypes import Array
 from csm.ops.facts import unchanged
 from csm.ops.operands import scalar_of
 from csm.ops.registry import op
-from csm.ops.text._matcher import Matcher
-from csm.ops.text.patterns import compile_pattern
-from csm.ops.text.simple_patterns import translate
+from csm.ops.text.patterns import compile_with_program
 from csm.proto.attrs import attr_bytes
-
-
-@lru_cache(maxsize=128)
-def _compile(pattern: bytes) -> Matcher:
-    matcher = compile_pattern(pattern)
-    matcher.program = translate(pattern, lambda part, strings: Matcher(part).matches_whole(strings))
-    return matcher
 
 
 @op("RegexFullMatch(input: string, pattern: string) -> output: bool", shape=unchanged)
 def regex_full_match(strings: Array, pattern: Array) -> Array:
-    return _compile(scalar_of(pattern, "pattern")).matches_whole(strings)
+    return compile_with_program(scalar_of(pattern, "pattern")).matches_whole(strings)
 
 
 @op("StaticRegexFullMatch(input: string) -> output: bool", shape=unchanged)
 def static_regex_full_match(strings: Array, *, pattern: str) -> Array:
-    return _compile(attr_bytes(pattern)).matches_whole(strings)
+    return compile_with_program(attr_bytes(pattern)).matches_whole(strings)
 
 
 @op(
@@ -50,7 +41,7 @@ def static_regex_replace(
 
 
 def _replace(strings: Array, pattern: bytes, rewrite: bytes, everywhere: bool) -> Array:
-    matcher = _compile(pattern)
+    matcher = compile_with_program(pattern)
     parts, last_group, is_sound = _parse_rewrite(rewrite)
     if last_group > matcher.groups or not (is_sound or everywhere):
         return strings  # RE2 gives up, and TensorFlow does not report it

@@ -11,17 +11,22 @@ from csm.ops.operands import scalar_of
 from csm.ops.registry import op
 from csm.ops.text._batches import Tokens
 from csm.ops.text._matcher import Matcher
-from csm.ops.text.patterns import compile_pattern
+from csm.ops.text.patterns import compile_pattern, compile_with_program
 
 _NOWHERE = rb"\b\B"
 _LOOKS_AROUND = re.compile(rb"(?<!\[)\^|\\\[\^|\$|\\[bBAz]")
+
+
+def _compile(pattern: bytes) -> Matcher:
+    matcher = compile_pattern(pattern)
+    return matcher if matcher.classes else compile_with_program(pattern)
 
 
 def _ungrouped(pattern: bytes) -> Matcher | None:
     """The pattern within a sole group that holds it all. Groups need RE2's slower engines."""
     if pattern.startswith(b"(") and pattern.endswith(b")") and not pattern.startswith(b"(?"):
         with suppress(Error):  # if the two brackets are not a pair
-            inner = compile_pattern(pattern[1:-1])
+            inner = _compile(pattern[1:-1])
             return None if inner.groups else inner
     return None
 
@@ -29,10 +34,10 @@ def _ungrouped(pattern: bytes) -> Matcher | None:
 @lru_cache(maxsize=128)
 def _splitter(pattern: bytes, kept_pattern: bytes) -> Callable[[Array], Tokens]:
     whole = _ungrouped(pattern)
-    delimiter = whole or compile_pattern(pattern)
+    delimiter = whole or _compile(pattern)
     if not (whole or delimiter.groups):  # TensorFlow then finds nothing
-        delimiter = compile_pattern(_NOWHERE)
-    kept = _ungrouped(kept_pattern) or compile_pattern(kept_pattern)
+        delimiter = _compile(_NOWHERE)
+    kept = _ungrouped(kept_pattern) or _compile(kept_pattern)
     keeps_none = not kept_pattern or (kept_pattern == b"()" and delimiter.classes)
     keeps_all = bool(whole) and kept_pattern == pattern and not _LOOKS_AROUND.search(pattern)
     return lambda strings: delimiter.split(strings, None if keeps_none else kept, keeps_all)

@@ -7,7 +7,7 @@ import pytest
 
 from csm import Error
 from csm.ops.text._matcher import Matcher
-from csm.ops.text.regex import _compile
+from csm.ops.text.patterns import compile_with_program
 
 ATOMS = [*"aabbk1. é]-", r"\w", r"\W", r"\s", r"\.", "[ab]", "[^a]", "[]a]", r"[\]a-c]", r"\x61"]
 ATOMS += ["[[:alpha:]]", "[[:^digit:]]", r"\pL", "[é1]", "^", "$", r"\b", r"\B", r"\z", "{", r"\C"]
@@ -26,7 +26,7 @@ def pattern(rng, depth=0):
 
 
 def agrees(source, texts):
-    ours, theirs = _compile(source), Matcher(source)
+    ours, theirs = compile_with_program(source), Matcher(source)
     rewrite = [b"<", *[part for n in range(min(ours.groups, 9) + 1) for part in (n, b"|")]]
     assert ours.matches_whole(texts).tolist() == theirs.matches_whole(texts).tolist(), source
     got, want = (matcher.replace(texts, rewrite, True).tolist() for matcher in (ours, theirs))
