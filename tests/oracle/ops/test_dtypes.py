@@ -15,7 +15,6 @@ _INTEGERS = [*_SIGNED, "uint16", "uint32", "uint64", "uint8"]
 LACKING = {
     "Acos": _SIGNED,
     "ClipByValue": ["complex128", "complex64"],
-    "Conj": ["variant"],
     "LeakyRelu": _INTEGERS,
     "LeakyReluGrad": _INTEGERS,
     "SerializeTensor": ["resource", "variant"],
