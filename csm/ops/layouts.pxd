@@ -1,9 +1,18 @@
 # Getting tensors into the layouts that compiled loops take, and making their results.
 
 cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from csm.native.core.isa cimport find_map
 from csm.ops.integers cimport LARGEST_UNASKED, MAX_RANK, read_integers
+
+# What `exact` gives.
+ctypedef fused real:
+    float
+    double
+    int32_t
+    int64_t
+    uint64_t
 
 
 cdef struct Axis:

@@ -17,7 +17,7 @@ from libc.string cimport memcpy, memset
 
 from csm.native.core.kernel cimport divide_up
 from csm.ops.integers cimport MAX_RANK
-from csm.ops.layouts cimport Axis, axis_of, contiguous_as, exact, scalar_integer
+from csm.ops.layouts cimport Axis, axis_of, contiguous_as, exact, real, scalar_integer
 from csm.ops.sharing cimport share
 
 from csm.dtypes import DType
@@ -30,13 +30,6 @@ cdef extern from "numpy/arrayobject.h":
     int leading_zeros "__builtin_clzll"(uint64_t) noexcept nogil
 
 ctypedef int (*SortWords)(void*, cnp.npy_intp, void*) noexcept nogil
-
-ctypedef fused real:
-    float
-    double
-    int32_t
-    int64_t
-    uint64_t
 
 cdef enum:
     BLOCK = 32  # elements that are passed over together if none of them can win

@@ -5,15 +5,8 @@
 cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 
-from csm.ops.layouts cimport contiguous_as, exact
+from csm.ops.layouts cimport contiguous_as, exact, real
 from csm.ops.sharing cimport share
-
-ctypedef fused real:
-    float
-    double
-    int32_t
-    int64_t
-    uint64_t
 
 cdef enum:
     TOGETHER = 8
