@@ -1,6 +1,5 @@
 """Resizing, as gathers of rows and columns at positions that the plan knows."""
 
-
 from csm.runtime.ir.builder import require
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, lowers
