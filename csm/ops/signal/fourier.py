@@ -65,6 +65,8 @@ def _by_batches(
 ) -> Array:
     rank = len(lengths)
     signals, results = [each.reshape(-1, *each.shape[-rank:]) for each in (x, out)]
+    if len(signals) == 1:
+        return run(x, lengths, range(-rank, 0))
 
     def some(rows: slice) -> None:
         results[rows] = run(signals[rows], lengths, range(-rank, 0))
