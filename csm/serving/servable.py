@@ -12,11 +12,11 @@ from csm.saved_model.model import Model, load
 from csm.saved_model.specs import Spec, TensorSpec
 from csm.saved_model.tf1.graph_signatures import GraphSignature
 from csm.serving.batching import Batcher
-from csm.serving.memory import release_free_pages
 from csm.serving.metrics import Metrics
 from csm.serving.protocol import DEFAULT_SIGNATURE, kind, log, quoted
 from csm.serving.settings import Settings
 from csm.serving.workers import Call, Caller, Tensors, Workers
+from csm.system.allocator import release_free_pages
 
 _WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 _WARM_UP_SECONDS = 600

@@ -10,13 +10,13 @@ import uvloop
 
 from csm.errors import Error
 from csm.serving.admission import Admission
-from csm.serving.memory import keep_no_large_blocks
 from csm.serving.protocol import log
 from csm.serving.repository import Repository
 from csm.serving.rest.application import Application
 from csm.serving.rest.http import HttpServer
 from csm.serving.rpc import RpcServer
 from csm.serving.servable import Host
+from csm.system.allocator import keep_no_large_blocks
 
 # A thread that is loading a model holds up each step of each request for this long.
 _SWITCH_SECONDS = 0.0005

@@ -157,7 +157,8 @@ cdef class Tensor(Handle):
             descriptor = _descriptors[tensor.dtype] = self.dtype.numpy
         Py_INCREF(descriptor)  # the new array takes this reference
         array = _new_array(
-            _NDARRAY, descriptor, tensor.rank, tensor.dims, NULL, tensor.storage.data, 0, NULL
+            _NDARRAY, descriptor, tensor.rank, <cnp.npy_intp*>tensor.dims, NULL,
+            tensor.storage.data, 0, NULL
         )
         cnp.set_array_base(array, adopt(own_share(tensor)))
         return array
