@@ -26,10 +26,10 @@ def plain(tmp_path_factory, models):
 
 @pytest.fixture(scope="session")
 def root(tmp_path_factory, models):
-    """A bare root, with a bundle that has extras: one that its model needs, and two more."""
+    """A bare root, with a bundle that has extras: one that its model needs, and the others."""
     if not can_enter():
         pytest.skip("needs unshare and user namespaces")
     folder = tmp_path_factory.mktemp("bare")
-    options = ["--model", models / "tokenizers", "--extras", "image,serve"]
-    assert "csm[image,serve,text]" in make_bundle(folder / "bundle", *options)
+    options = ["--model", models / "tokenizers", "--extras", "image,serve,tables"]
+    assert "csm[image,serve,tables,text]" in make_bundle(folder / "bundle", *options)
     return BareRoot(folder / "root", folder / "bundle")
