@@ -136,7 +136,7 @@ class Scaled(NamedTuple):
 
     def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
         weights, scales = [x.peek(context) for x in inputs]
-        return weights * View(*self, 0).of(scales)  # type: ignore[no-any-return]
+        return weights * View(*self, 0).of(scales)
 
 
 def for_plan(parameter: Parameter) -> Parameter:
