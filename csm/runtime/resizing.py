@@ -13,7 +13,7 @@ _MOST_TAPES = 8
 
 
 class Resizer:
-    """`plan(given)` makes a plan from sizes, which are nested tuples and arrays like `first`."""
+    """Sizes are nested tuples, lists and arrays. The `first` that was planned for gives hints."""
 
     def __init__(self, first: object) -> None:
         self._first, self._tapes, self._misses_to_wait = first, 0, 0

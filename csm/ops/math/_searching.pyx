@@ -1,4 +1,3 @@
-# distutils: extra_compile_args = -O3
 # cython: cdivision=True
 """Binary searches, several at a time and with no branch, since none could be predicted."""
 

@@ -1,4 +1,4 @@
-# distutils: extra_compile_args = -O3 -fno-math-errno
+# distutils: extra_compile_args = -fno-math-errno
 # cython: cdivision=True, show_performance_hints=False
 """Arrays drawn from a Philox stream, which is given as its key and its counter.
 
