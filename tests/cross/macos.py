@@ -12,6 +12,7 @@ import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import ziglang
 
@@ -56,7 +57,8 @@ def units():
         metadata = generated.read_text().partition("BEGIN: Cython Metadata")[2]
         settings = json.JSONDecoder().raw_decode(metadata.lstrip())[0]["distutils"]
         flags = [x for x in settings["extra_compile_args"] if not x.startswith("-O")]
-        flags += [f"-I{folder}" for folder in settings["include_dirs"]]
+        # The build's own NumPy was in an environment that pip has since removed.
+        flags += [f"-I{folder}" for folder in (*settings["include_dirs"], np.get_include())]
         flags += [f"-D{name}={value}" for name, value in settings["define_macros"]]
         for source in settings["sources"]:
             yield generated if source.endswith(".pyx") else ROOT / source, flags

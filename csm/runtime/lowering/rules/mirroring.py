@@ -8,7 +8,7 @@ from csm.ops.arrays.mirroring import EDGE_OF_MODE
 from csm.ops.facts import normalize_axis
 from csm.runtime.ir.builder import Builder
 from csm.runtime.ir.values import Value
-from csm.runtime.lowering.rules.table import Call, lowers
+from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
 
 # With more blocks than this, the axes are done one after another.
 _MOST_BLOCKS = 27
@@ -39,8 +39,9 @@ def _mirror(call: Call) -> Value:
 def _roll(call: Call) -> Value:
     x, shifts, axes = call.inputs[0], call.constant(1).ravel(), call.constant(2).ravel()
     totals = [0] * len(x.dims)
-    for shift, axis in zip(shifts.tolist(), axes.tolist(), strict=True):
-        totals[normalize_axis(axis, len(x.dims))] += shift
+    with left_to_kernel():
+        for shift, axis in zip(shifts.tolist(), axes.tolist(), strict=True):
+            totals[normalize_axis(axis, len(x.dims))] += shift
     runs = {
         axis: [_Run(size - total % size, total % size), _Run(0, size - total % size)]
         for axis, (size, total) in enumerate(zip(x.dims, totals, strict=True))
