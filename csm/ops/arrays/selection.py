@@ -17,6 +17,8 @@ from csm.ops.operands import require_rank, sizes_of
 from csm.ops.registry import op
 from csm.ops.shortcuts import INTS, Fast
 
+_INDEXED = {"out_idx": INTS}
+
 
 @op(
     "Where(input: T=bool) -> index: int64",
@@ -45,9 +47,10 @@ def number_distinct(keys: Iterable[Hashable], length: int) -> tuple[Array, Array
 @op(
     "Unique(x: T) -> y: T, idx: out_idx=int32",
     shape=lambda x: [(None,), x.shape],
+    dtypes=_INDEXED,
     fast=Fast("_selecting.unique", False, "out_idx", out_idx=INTS),
 )
-@op("UniqueV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32")
+@op("UniqueV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32", dtypes=_INDEXED)
 def unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> tuple[Array, Array]:
     if axis is not None and axis.shape not in ((0,), (1,)):
         raise invalid("axis must be a vector that holds at most one axis")
@@ -66,9 +69,13 @@ def unique(x: Array, axis: Array | None = None, *, out_idx: DType) -> tuple[Arra
 @op(
     "UniqueWithCounts(x: T) -> y: T, idx: out_idx=int32, count: out_idx",
     shape=lambda x: [(None,), x.shape, (None,)],
+    dtypes=_INDEXED,
     fast=Fast("_selecting.unique", True, "out_idx", out_idx=INTS),
 )
-@op("UniqueWithCountsV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32, count: out_idx")
+@op(
+    "UniqueWithCountsV2(x: T, axis: Taxis=int64) -> y: T, idx: out_idx=int32, count: out_idx",
+    dtypes=_INDEXED,
+)
 def unique_with_counts(
     x: Array, axis: Array | None = None, *, out_idx: DType
 ) -> tuple[Array, Array, Array]:
@@ -76,7 +83,11 @@ def unique_with_counts(
     return values, numbers, np.bincount(numbers).astype(out_idx.numpy)
 
 
-@op("ListDiff(x: T, y: T) -> out: T, idx: out_idx=int32", shape=lambda *_: [(None,), (None,)])
+@op(
+    "ListDiff(x: T, y: T) -> out: T, idx: out_idx=int32",
+    shape=lambda *_: [(None,), (None,)],
+    dtypes=_INDEXED,
+)
 def list_difference(x: Array, y: Array, *, out_idx: DType) -> tuple[Array, Array]:
     require_rank(x, "x", 1)
     require_rank(y, "y", 1)

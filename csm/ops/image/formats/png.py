@@ -9,6 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from csm.dtypes import Array
+from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.image._scanlines import unfilter
 from csm.ops.image.formats.libraries import check_size, library
@@ -56,6 +57,8 @@ def decode(data: bytes, channels: int, context: Context) -> Array:
 
 
 def encode(pixels: Array, compression: int) -> bytes:
+    if max(pixels.shape) > _LONGEST_SIDE:
+        raise invalid(f"a PNG cannot be {pixels.shape[0]} by {pixels.shape[1]} pixels")
     level = 6 if compression == zlib.Z_DEFAULT_COMPRESSION else compression
     codecs = library("imagecodecs")
     with delaying_fork():

@@ -88,6 +88,7 @@ def _filter_gradient(call: Call) -> Value:
     batch, *extents, channels = image.dims
     call.floats(1)
     require(channels == call.shape[2], "it has groups")
+    require(gradient.dims == (batch, *window.output, call.shape[3]), "it refuses its inputs")
     padded_extents = map(sum, zip(window.before, extents, window.after, strict=True))
     image = builder.pad(image, (0, *window.before, 0), (batch, *padded_extents, channels))
     whole, down, across, deep = image.strides
