@@ -79,7 +79,7 @@ def find_schema(
     pool = POOL if source in _LOCAL else _pool_of(attr_bytes(source.removeprefix(_INLINE)))
     try:
         message = pool.FindMessageTypeByName(message_type)
-    except (KeyError, UnicodeError):
+    except (KeyError, UnicodeError, TypeError):  # the last two, for a name that is not UTF-8
         raise invalid(f"the descriptors have no message type {message_type!r}") from None
     known = {field.full_name: field for field in pool.FindAllExtensions(message)}
     known |= {field.name: field for field in message.fields}
