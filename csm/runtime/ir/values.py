@@ -93,6 +93,10 @@ class Value:
         return not self.is_view or self.walk[1] == (1,)
 
     @property
+    def is_pinned(self) -> bool:
+        return type(self.storage) is Buffer and self.storage.pinned
+
+    @property
     def is_derivable(self) -> bool:
         """Whether another parameter may be derived from it."""
         return isinstance(self.storage, Parameter) and self.storage.recipe_count < _MOST_RECIPES
@@ -132,6 +136,11 @@ class Value:
             return self.view(shape, (0,) * len(shape))
         own = [0 if size == 1 else step for size, step in zip(self.dims, self.strides, strict=True)]
         return self.view(shape, [0] * (len(shape) - len(own)) + own)
+
+    def unbroadcast(self) -> Value:
+        """With a size of 1 along each axis that only repeats."""
+        axes = zip(self.dims, self.strides, strict=True)
+        return self.view([n if step else 1 for n, step in axes], self.strides)
 
     def narrowed(self, axis: int, start: int, size: int) -> Value:
         shape = (*self.dims[:axis], size, *self.dims[axis + 1 :])

@@ -61,8 +61,5 @@ def _convert(builder: PlanBuilder, function: str, x: Value, dtype: DType) -> Val
     if x.is_dense:
         return builder.map(function, x, dtype=dtype)
     order = sorted(range(len(x.dims)), key=lambda axis: -abs(x.strides[axis]))
-    distinct = x.view(
-        [n if step else 1 for n, step in zip(x.dims, x.strides, strict=True)], x.strides
-    )
-    converted = builder.map(function, distinct.transposed(order), dtype=dtype)
+    converted = builder.map(function, x.unbroadcast().transposed(order), dtype=dtype)
     return converted.transposed([order.index(axis) for axis in range(len(order))]).broadcast(x.dims)

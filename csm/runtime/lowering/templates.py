@@ -23,10 +23,8 @@ def lower_repeat(
     templates: list["_Template"],
 ) -> list[Value]:
     """`templates` are those that the plan has so far."""
-    (body,), key = (
-        call.bodies,
-        (*call.bodies, *[x.constant_key or (x.layout, x.is_invariant) for x in inputs]),
-    )
+    (body,) = call.bodies
+    key = body, *[x.constant_key or (x.layout, x.is_invariant) for x in inputs]
     if all(x.constant_key or (x.is_native and not _is_vast(x)) for x in inputs):
         if (template := next((x for x in templates if x.key == key), None)) is None:
             templates.append(template := _Template(builder, inline, body, inputs, key))

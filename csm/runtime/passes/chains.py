@@ -11,7 +11,7 @@ from csm.native.kernels.stages import MAX_FUNCTIONS, Apply, Load
 from csm.runtime.ir.builder import map_name
 from csm.runtime.ir.instructions import Chain, Instruction, Map, Reduce
 from csm.runtime.ir.uses import Uses, is_all_of
-from csm.runtime.ir.values import Buffer, Storage, Value
+from csm.runtime.ir.values import Storage, Value
 from csm.runtime.passes.target import Target
 
 # A chain holds whole rows in the cache, unless there are so many that all of them would cost more.
@@ -63,7 +63,7 @@ def _joined_group(
     storage = member.outputs[0].storage
     readers = uses.readers.get(storage, [])
     group = groups.get(readers[0]) if readers else None
-    if not group or (type(storage) is Buffer and storage.pinned):
+    if not group or member.outputs[0].is_pinned:
         return None
     root = group.members[0]
     if not uses.share_block(root, member) or (type(root) is Map and root.is_barrier):

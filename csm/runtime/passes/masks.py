@@ -3,7 +3,7 @@
 from csm.runtime.ir.builder import Builder
 from csm.runtime.ir.instructions import Instruction, Map
 from csm.runtime.ir.record import replace
-from csm.runtime.ir.values import Buffer, Storage, Value
+from csm.runtime.ir.values import Storage, Value
 from csm.runtime.passes.target import Target
 
 _LARGE = 1 << 20
@@ -30,13 +30,9 @@ def _cost_as_mask(each: Map, masks: dict[Storage, tuple[Map, int]]) -> int:
     for x in each.inputs:
         if x.storage in masks:
             cost += masks[x.storage][1]
-        elif not x.is_view or _is_rewritten(x) or x.distinct_size * _LEAST_SAVING > output.size:
+        elif not x.is_view or x.is_pinned or x.distinct_size * _LEAST_SAVING > output.size:
             return 0
-    return cost if cost <= _MOST_MAPS and output.size >= _LARGE and not _is_rewritten(output) else 0
-
-
-def _is_rewritten(x: Value) -> bool:
-    return type(x.storage) is Buffer and x.storage.pinned
+    return cost if cost <= _MOST_MAPS and output.size >= _LARGE and not output.is_pinned else 0
 
 
 def _remade(view: Value, masks: dict[Storage, tuple[Map, int]], builder: Builder) -> Value:
@@ -55,8 +51,6 @@ def _remade(view: Value, masks: dict[Storage, tuple[Map, int]], builder: Builder
         x.view(view.dims, [0 if axis is None else x.strides[axis] for axis in picked])
         for x in maker.inputs
     ]
-    inputs, output = (
-        [_remade(x, masks, builder) for x in parts],
-        builder.buffer(view.dtype, view.dims),
-    )
+    inputs = [_remade(x, masks, builder) for x in parts]
+    output = builder.buffer(view.dtype, view.dims)
     return builder.add(replace(maker, inputs=inputs, outputs=[output]))

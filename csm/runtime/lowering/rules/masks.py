@@ -35,8 +35,7 @@ def _count(call: Call) -> Value:
     axis = normalize_axis(call.constant(1).item(), rank)
     require(x.strides[axis] == 0 and not call.attrs["reverse"], "it does not sum a broadcast")
     counts = _places(builder, x.dims[axis], rank - 1 - axis, not call.attrs["exclusive"], x.dtype)
-    terms = x.view([n if step else 1 for n, step in zip(x.dims, x.strides, strict=True)], x.strides)
-    return builder.map("multiply", terms, counts).broadcast(x.dims)
+    return builder.map("multiply", x.unbroadcast(), counts).broadcast(x.dims)
 
 
 def _places(

@@ -15,7 +15,7 @@ from csm.runtime.ir.builder import TOO_MANY_AXES, require
 from csm.runtime.ir.instructions import PutRows
 from csm.runtime.ir.parameters import Ints
 from csm.runtime.ir.taping import computed
-from csm.runtime.ir.values import Buffer, Value, size_of
+from csm.runtime.ir.values import Value, size_of
 from csm.runtime.lowering.builder import PlanBuilder
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
 
@@ -64,7 +64,7 @@ def _update_slice(call: Call) -> Value:
     if update.dims == x.dims:
         return update
     require(not all(y.is_invariant for y in call.inputs), "it depends only on weights")
-    is_own = call.may_overwrite and type(x.storage) is Buffer and x.storage.pinned and not x.is_view
+    is_own = call.may_overwrite and x.is_pinned and not x.is_view
     output = x if is_own else builder.write(builder.buffer(x.dtype, x.dims, pinned=True), x)
     if starts.value is not None:
         builder.write(_box(output, starts.value.tolist(), update.dims), update, barrier=True)
