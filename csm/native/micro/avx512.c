@@ -12,9 +12,9 @@ const csm_microkernels *csm_avx512(void) {
 }
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512bw,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512bw,fma,prfchw"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512dq,avx512bw,fma")
+#pragma GCC target("avx512f,avx512dq,avx512bw,fma,prfchw")
 #endif
 
 #define LANES 16

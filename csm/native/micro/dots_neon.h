@@ -15,9 +15,11 @@ INLINE void store_bytes(char *to, ivec x) {
   memcpy(to, &bytes, LANES);
 }
 
-INLINE ivec dot_pairs(ivec sum, ivec x, ivec w, int fused) {
-  const int16x8_t a = (int16x8_t)x, b = (int16x8_t)w;
-  return sum + (ivec)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+INLINE void dot_pairs(ivec *sums, ivec x, const ivec *w, int vectors, int fused) {
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    const int16x8_t a = (int16x8_t)x, b = (int16x8_t)w[v];
+    sums[v] += (ivec)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+  }
 }
 
 INLINE ivec dot_quads(ivec sum, ivec x, ivec w) {

@@ -21,8 +21,10 @@ INLINE void store_bytes(char *to, ivec x) {
   UNROLLED for (int lane = 0; lane < LANES; lane++) to[lane] = x[lane];
 }
 
-INLINE ivec dot_pairs(ivec sum, ivec x, ivec w, int fused) {
-  return sum + (x << 16 >> 16) * (w << 16 >> 16) + (x >> 16) * (w >> 16);
+INLINE void dot_pairs(ivec *sums, ivec x, const ivec *w, int vectors, int fused) {
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    sums[v] += (x << 16 >> 16) * (w[v] << 16 >> 16) + (x >> 16) * (w[v] >> 16);
+  }
 }
 
 INLINE ivec dot_quads(ivec sum, ivec x, ivec w) {

@@ -34,11 +34,16 @@ INLINE void store_bytes(char *to, ivec x) {
 }
 #endif
 
-INLINE ivec dot_pairs(ivec sum, ivec x, ivec w, int fused) {
-  ivec pairs;
-  if (fused) VNNI("vpdpwssd", sum, x, w);
-  else __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sum), "=&v"(pairs) : "v"(x), "v"(w));
-  return sum;
+/* With its products before its sums, a row leaves fewer sums in the multipliers' way. */
+INLINE void dot_pairs(ivec *sums, ivec x, const ivec *w, int vectors, int fused) {
+  ivec pairs[PANEL_VECTORS];
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    if (fused) VNNI("vpdpwssd", sums[v], x, w[v]);
+    else __asm__ volatile("vpmaddwd %2, %1, %0" : "=v"(pairs[v]) : "v"(x), "v"(w[v]));
+  }
+  UNROLLED for (int v = 0; v < vectors && !fused; v++) {
+    __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums[v]) : "v"(pairs[v]));
+  }
 }
 
 INLINE ivec dot_quads(ivec sum, ivec x, ivec w) {

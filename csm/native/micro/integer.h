@@ -2,7 +2,7 @@
 
 /* sum + the dot product of each lane's two int16s or four bytes. A `fused` one, and quads, need a
    CPU that `has_dot_products`. The left bytes stand for numbers from LOWEST_QUAD up. */
-INLINE ivec dot_pairs(ivec sum, ivec x, ivec w, int fused);
+INLINE void dot_pairs(ivec *sums, ivec x, const ivec *w, int vectors, int fused);
 INLINE ivec dot_quads(ivec sum, ivec x, ivec w);
 INLINE ivec widen_pairs(const char *bytes);
 /* These keep the low bits of each lane. */
@@ -28,10 +28,8 @@ INLINE void sum_block(ivec (*sums)[PANEL_VECTORS], const float **left, ptrdiff_t
     }
     UNROLLED for (int r = 0; r < rows; r++) {
       const ivec x = ((const word *)left[r])[k] - (ivec){0};
-      UNROLLED for (int v = 0; v < vectors; v++) {
-        if (packing == CSM_QUADS) sums[r][v] = dot_quads(sums[r][v], x, w[v]);
-        else sums[r][v] = dot_pairs(sums[r][v], x, w[v], packing == CSM_FUSED_PAIRS);
-      }
+      if (packing != CSM_QUADS) dot_pairs(sums[r], x, w, vectors, packing == CSM_FUSED_PAIRS);
+      else UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = dot_quads(sums[r][v], x, w[v]);
     }
   }
 }
@@ -43,8 +41,7 @@ INLINE void multiply_integer_tile(const csm_product *job, const csm_blocks *bloc
   const char *panel = (const char *)job->panel;
   float *out = job->out + row * stride;
   tile totals, results;
-  prefetch_tile(out, stride, rows, vectors);
-  if (job->epilogue->residual) prefetch_tile(job->epilogue->residual + row * stride, stride, rows, vectors);
+  prefetch_tile(job, row, rows, vectors);
   EACH_SUM totals[r][v] = splat(0);
   for (ptrdiff_t tap = 0; tap < job->taps; tap++) {
     const float *left[TILE_ROWS];

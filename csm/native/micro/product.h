@@ -7,9 +7,15 @@ INLINE const float *left_row(const csm_product *job, ptrdiff_t row, ptrdiff_t ta
   return job->left + row * job->left_stride;
 }
 
-/* A panel's rows of the output lie too far apart for the CPU to foresee them. */
-INLINE void prefetch_tile(const float *first, ptrdiff_t stride, int rows, int vectors) {
-  EACH_SUM if (v * LANES % FLOATS_PER_LINE == 0) __builtin_prefetch(first + r * stride + v * LANES);
+/* A panel's rows of the output lie too far apart for the CPU to foresee them. Another core may have
+   had them last, so they are asked for as lines to write. */
+INLINE void prefetch_tile(const csm_product *job, ptrdiff_t row, int rows, int vectors) {
+  const float *residual = job->epilogue ? job->epilogue->residual : NULL;
+  EACH_SUM if (v * LANES % FLOATS_PER_LINE == 0) {
+    const ptrdiff_t offset = (row + r) * job->out_stride + v * LANES;
+    __builtin_prefetch(job->out + offset, 1);
+    if (residual) __builtin_prefetch(residual + offset);
+  }
 }
 
 /* The upcoming weights are fetched a few bytes with each step down a tile's depth. In bursts, the
@@ -34,10 +40,7 @@ INLINE void multiply_tile(const csm_product *job, ptrdiff_t row, lookahead *ahea
   float *out = job->out + row * stride;
   tile sums;
   EACH_SUM sums[r][v] = splat(0);
-  prefetch_tile(out, stride, rows, vectors);
-  if (job->epilogue && job->epilogue->residual) {
-    prefetch_tile(job->epilogue->residual + row * stride, stride, rows, vectors);
-  }
+  prefetch_tile(job, row, rows, vectors);
   for (ptrdiff_t tap = 0; tap < job->taps; tap++) {
     const float *left[TILE_ROWS];
     UNROLLED for (int r = 0; r < rows; r++) left[r] = left_row(job, row + r, tap);
