@@ -77,7 +77,10 @@ class KernelOfOtherFloats(Kernel):
 
 
 class KernelOfIntegers(Kernel):
-    params = (["matrix by vector", "matrix product", "strided convolution"], ["int16", "int8"])
+    params = (
+        ["matrix by vector", "matrix product", "strided convolution", "Winograd"],
+        ["int16", "int8"],
+    )
     param_names = ("kernel", "precision")
 
     def setup(self, case, precision):

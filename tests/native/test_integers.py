@@ -140,6 +140,65 @@ def test_infinity_reaches_only_its_own_windows(rng, precision):
     assert close(build, x, precision=precision)[-1] == "IntegerConvolution"
 
 
+@pytest.fixture
+def tiled():
+    if not pays("int16"):
+        pytest.skip("this CPU keeps to float32")
+
+    def convolve(x, w, **options):
+        def build(g, x):
+            return g.Conv2D(learnt(g, x), g.weight(w), strides=(1, 1, 1, 1), padding="SAME")
+
+        run = Compiled(build, [x], **{"precision": "int16", **options})
+        assert options.get("precision") or run.kernels(x)[-1] == "IntegerWinograd"
+        return run(x)[0]
+
+    return convolve
+
+
+@pytest.mark.usefixtures("tiled")
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize("suspects", [0, 0.01])
+@pytest.mark.parametrize(
+    "sizes", [(1, 13, 16, 49, 35), (3, 9, 10, 300, 64), (1, 25, 27, 64, 70), (1, 4, 500, 67, 32)]
+)
+def test_winograd_s_method(rng, padding, suspects, sizes):
+    *pixels, channels, filters = sizes
+    w, bias = normal(rng, 3, 3, channels, filters), normal(rng, filters)
+    trim = np.array([0, 2, 2]) * (padding == "VALID")
+
+    def build(g, x, skip):
+        y = g.Conv2D(learnt(g, x), g.weight(w), strides=(1, 1, 1, 1), padding=padding)
+        return g.Relu(g.AddV2(g.BiasAdd(y, bias), skip))
+
+    x, skip = normal(rng, *pixels, channels), normal(rng, *pixels - trim, filters)
+    x[rng.random(pixels) < suspects, 0] = np.inf
+    assert close(build, x, skip, precision="int16")[-1] == "IntegerWinograd"
+
+
+@pytest.mark.parametrize(("size", "weight"), [(1e-30, 1), (1e-15, 1), (1e17, 1e19), (1e30, 1)])
+def test_winograd_s_method_at_the_ends_of_the_range(rng, tiled, size, weight):
+    x, w = normal(rng, 1, 8, 8, 48) * size, normal(rng, 3, 3, 48, 32) * weight
+    expected = tiled(x, w, precision="float32")
+    np.testing.assert_allclose(tiled(x, w), expected, atol=4e-4 * np.abs(expected).max())
+
+
+def test_a_tile_s_pixel_reaches_only_its_own_windows(rng, tiled):
+    x, w = normal(rng, 2, 8, 8, 48), normal(rng, 3, 3, 48, 32)
+    other = x.copy()
+    other[0, 3, 4] *= 1e6
+    is_changed = (tiled(x, w) != tiled(other, w)).any(-1)
+    assert is_changed[0, 2:5, 3:6].sum() == is_changed.sum() == 9
+    np.testing.assert_array_equal(tiled(x, w, threads=2)[1:], tiled(x[1:], w))
+
+
+def test_a_causal_filter_does_not_see_the_next_line(rng, tiled):
+    x, w = normal(rng, 1, 16, 16, 48), normal(rng, 3, 3, 48, 32)
+    w[2] = 0
+    other = np.concatenate([x[:, :9], 100 * x[:, 9:]], 1)
+    np.testing.assert_array_equal(tiled(x, w)[:, :9], tiled(other, w)[:, :9])
+
+
 @pytest.mark.parametrize("oddity", [np.nan, np.inf])
 def test_weights_that_are_not_finite(rng, precision, oddity):
     x, w = normal(rng, 5, 64), normal(rng, 64, 64)

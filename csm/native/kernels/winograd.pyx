@@ -13,11 +13,10 @@ from libc.float cimport FLT_MAX
 from libc.string cimport memcpy
 
 from csm.native.kernels.bands cimport Span
-from csm.native.kernels.epilogue_steps cimport EpilogueSteps, epilogue_at, steps_of
+from csm.native.kernels.epilogue_steps cimport epilogue_at, steps_of
 from csm.native.core.isa cimport Epilogue, Microkernels, ProductJob, WinogradJob, microkernels
 from csm.native.core.kernel cimport Kernel, Pool, count_tasks, divide_up, round_up
 from csm.native.kernels.packing cimport rearranged
-from csm.native.kernels.product cimport Product
 
 import numpy as np
 
@@ -28,8 +27,6 @@ cnp.import_array()
 cdef const Microkernels* micro = microkernels()
 
 cdef enum:
-    POINTS = 16
-    ALL_SUSPECT = 0b1111
     # Keeps a tile's points from falling into one set of the cache.
     STAGGER = 16
     # The transformed tiles of a task stay in the second-level cache.
@@ -86,18 +83,13 @@ cdef class _FilterTransform(Kernel):
         return True
 
 
-cdef struct Corner:
-    Py_ssize_t image, y, x  # of a tile's first output
-
-
 cdef class Winograd(Kernel):
-    cdef Py_ssize_t height, width, channels, filters, pad_top, pad_left, out_height, out_width
-    cdef Py_ssize_t tiles_down, tiles_across, tiles, tile_blocks, column_blocks
-    cdef Py_ssize_t tile_step, input_step, sum_step, suspects_offset
-    cdef EpilogueSteps steps
-    cdef Product direct
-
     def __init__(self, image_shape, window, filters, epilogue, threads):
+        self.tile_step = round_up(image_shape[3], micro.lanes)
+        self.column_bytes = image_shape[3] * sizeof(float)
+        self._configure(image_shape, window, filters, epilogue, threads)
+
+    cdef _configure(self, image_shape, window, filters, epilogue, threads):
         batch, self.height, self.width, self.channels = image_shape
         self.filters, self.steps = filters, steps_of(epilogue)
         self.pad_top, self.pad_left = window.before
@@ -109,7 +101,7 @@ cdef class Winograd(Kernel):
             image_shape, window, filters, epilogue, threads=1, groups=1, packed=False
         )
         self.flops = self.direct.flops
-        fitting = max(BLOCK_FLOATS // (POINTS * self.channels), FEWEST_TILES)
+        fitting = max(BLOCK_FLOATS // (POINTS * self.tile_step), FEWEST_TILES)
         self.tile_blocks = max(self.tiles // fitting, 1)
         if self.tile_blocks > threads:
             self.tile_blocks = min(round_up(self.tile_blocks, threads), self.tiles // 2)
@@ -119,9 +111,8 @@ cdef class Winograd(Kernel):
         self.column_blocks = min(divide_up(wanted, self.tile_blocks), panels)
         self.tasks = self.tile_blocks * self.column_blocks
         block = divide_up(self.tiles, self.tile_blocks)
-        self.tile_step = round_up(self.channels, micro.lanes)
         self.input_step = block * self.tile_step + STAGGER
-        self.sum_step = block * micro.panel_width + STAGGER
+        self.sum_step = max(block * micro.panel_width, round_up(self.channels, STAGGER)) + STAGGER
         cdef Py_ssize_t points_bytes = POINTS * (self.input_step + self.sum_step) * sizeof(float)
         self.suspects_offset = max(points_bytes, self.direct.scratch_bytes)
         self.scratch_bytes = self.suspects_offset + block
@@ -132,8 +123,7 @@ cdef class Winograd(Kernel):
             self.tiles * block // self.tile_blocks, self.tiles * (block + 1) // self.tile_blocks
         )
         cdef Span columns = Span(self._first_column(part), self._first_column(part + 1))
-        cdef const float* panels = <float*>operands[2]
-        cdef float ceiling = panels[POINTS * self.channels * round_up(self.filters, micro.lanes)]
+        cdef float* sums = <float*>scratch + POINTS * self.input_step
         cdef char* suspects = scratch + self.suspects_offset
         cdef int in_all = ALL_SUSPECT, in_any = 0
         cdef WinogradJob job
@@ -141,8 +131,7 @@ cdef class Winograd(Kernel):
         for tile in range(tiles.end - tiles.first):
             self._locate_input(&job, <float*>operands[1], tiles.first + tile)
             job.points = <float*>scratch + tile * self.tile_step
-            micro.image_to_points(&job)
-            suspects[tile] = micro.suspect_windows(&job, ceiling)
+            suspects[tile] = self._transform(&job, operands[2], sums)
             in_all, in_any = in_all & suspects[tile], in_any | suspects[tile]
         if in_all != ALL_SUSPECT:
             self._finish_tiles(operands, tiles, columns, <float*>scratch)
@@ -154,13 +143,13 @@ cdef class Winograd(Kernel):
         cdef Py_ssize_t panels = divide_up(self.filters, micro.panel_width)
         return min(panels * part // self.column_blocks * micro.panel_width, self.filters)
 
-    cdef inline Corner _corner(self, Py_ssize_t tile) noexcept nogil:
+    cdef Corner _corner(self, Py_ssize_t tile) noexcept nogil:
         cdef Py_ssize_t band = tile // self.tiles_across
         return Corner(
             band // self.tiles_down, band % self.tiles_down * 2, tile % self.tiles_across * 2
         )
 
-    cdef inline Py_ssize_t _pixel(self, Corner at) noexcept nogil:
+    cdef Py_ssize_t _pixel(self, Corner at) noexcept nogil:
         return (at.image * self.out_height + at.y) * self.out_width + at.x
 
     cdef void _locate_input(self, WinogradJob* job, float* images, Py_ssize_t tile) noexcept nogil:
@@ -172,19 +161,25 @@ cdef class Winograd(Kernel):
         job.top, job.bottom = _within_tile(-y), _within_tile(self.height - y)
         job.left, job.right = _within_tile(-x), _within_tile(self.width - x)
 
+    cdef int _transform(self, WinogradJob* job, const char* weights, float* spare) noexcept nogil:
+        """Gives the tile's suspects. `spare` has room for its points, `sum_step` apart."""
+        cdef Py_ssize_t size = POINTS * self.column_bytes * round_up(self.filters, micro.lanes)
+        micro.image_to_points(job)
+        return micro.suspect_windows(job, (<float*>(weights + size))[0])
+
     cdef void _finish_tiles(
         self, char** operands, Span tiles, Span columns, float* inputs
     ) noexcept nogil:
         cdef float* sums = inputs + POINTS * self.input_step
         cdef Py_ssize_t tile, column = columns.first, step = micro.panel_width
         while column < columns.end:
-            self._multiply(inputs, <float*>operands[2], sums, tiles.end - tiles.first, column)
+            self._multiply(inputs, operands[2], sums, tiles.end - tiles.first, column)
             for tile in range(tiles.end - tiles.first):
                 self._write_output(operands, tiles.first + tile, column, sums + tile * step)
             column += step
 
     cdef void _multiply(
-        self, float* inputs, float* weights, float* sums, Py_ssize_t tiles, Py_ssize_t column
+        self, float* inputs, const char* weights, float* sums, Py_ssize_t tiles, Py_ssize_t column
     ) noexcept nogil:
         cdef ProductJob job
         cdef Py_ssize_t point
@@ -192,13 +187,17 @@ cdef class Winograd(Kernel):
         job.width = round_up(min(micro.panel_width, self.filters - column), micro.lanes)
         job.taps, job.depth, job.table, job.left_stride = 1, self.channels, NULL, self.tile_step
         job.panel_stride, job.out_stride = job.width, micro.panel_width
-        job.resume, job.epilogue, job.upcoming_size = False, NULL, self.channels * job.width
-        job.upcoming = weights + column * POINTS * self.channels
+        job.resume, job.epilogue = False, NULL
+        job.upcoming = <float*>(weights + column * POINTS * self.column_bytes)
+        job.upcoming_size = job.width * self.column_bytes // <Py_ssize_t>sizeof(float)
         for point in range(POINTS):
             job.left, job.out = inputs + point * self.input_step, sums + point * self.sum_step
             job.panel = job.upcoming
             job.upcoming += job.upcoming_size
-            micro.multiply(&job)
+            self._multiply_point(&job)
+
+    cdef void _multiply_point(self, ProductJob* job) noexcept nogil:
+        micro.multiply(job)
 
     cdef void _write_output(
         self, char** operands, Py_ssize_t tile, Py_ssize_t column, float* points

@@ -71,7 +71,9 @@ INLINE void multiply_integer_tile(const csm_product *job, const csm_blocks *bloc
   }
   __asm__ volatile("" : "+m"(totals));
   EACH_SUM results[r][v] = totals[r][v];
-  apply_epilogue(results, job->epilogue, 0, row * stride, stride, width, rows, vectors);
+  if (job->epilogue) {
+    apply_epilogue(results, job->epilogue, 0, row * stride, stride, width, rows, vectors);
+  }
   store_tile(out, results, stride, width, rows, vectors);
 }
 

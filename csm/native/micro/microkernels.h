@@ -68,7 +68,7 @@ typedef struct {
   /* One block, from `count` rows of a panel of floats. Gives whether they were all finite. */
   int (*narrow_weights)(char *out, const float *panel, ptrdiff_t width, ptrdiff_t count,
                         const csm_blocks *);
-  /* Over the whole depth, so with an epilogue. */
+  /* Over the whole depth. */
   void (*multiply)(const csm_product *, const csm_blocks *);
 } csm_integer_kernels;
 

@@ -19,7 +19,7 @@ from csm.runtime.passes.target import Target
 
 # In floats. A smaller image stays in the cache anyway, and larger weights would not stay there.
 _SMALLEST_IMAGE = 64 * 1024
-_LARGEST_WEIGHTS = 32 * 1024
+_LARGEST_WEIGHTS = 64 * 1024
 # Threads repeat the lines at the edges of their shares, which must be a small part of their work.
 _FEWEST_LINES_PER_THREAD = 7
 _NARROWEST = 12
@@ -67,7 +67,7 @@ def _is_layer(each: Instruction, target: Target) -> bool:
         return False
     if isinstance(each, Convolution):
         return source.dims[-1] == weights.dims[-2] and not (
-            uses_integers(each, target) or suits_winograd(each, target)
+            uses_integers(each) or suits_winograd(each, target)
         )
     return isinstance(each, MatMul) and len(weights.dims) == 2
 

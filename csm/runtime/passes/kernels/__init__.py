@@ -42,7 +42,7 @@ def _choose(each: ir.Instruction, target: Target) -> list[ir.Instruction]:
 
 
 def _accumulate(each: ir.Accumulation, target: Target) -> list[ir.Launch]:
-    if uses_integers(each, target):
+    if uses_integers(each):
         from csm.runtime.passes.kernels import integers
 
         return integers.choose(each, target)
@@ -53,9 +53,9 @@ def _accumulate(each: ir.Accumulation, target: Target) -> list[ir.Launch]:
     return [windows.choose(each, target)]
 
 
-def uses_integers(each: ir.Accumulation, target: Target) -> bool:
+def uses_integers(each: ir.Accumulation) -> bool:
     if each.precision == "float32":
         return each.outputs[0].dtype is DType.int32
     from csm.runtime.passes.kernels import integers
 
-    return integers.suits(each, target)
+    return integers.suits(each)

@@ -12,22 +12,25 @@ from csm.dtypes import Array, DType
 from csm.native.core.isa import HAS_DOT_PRODUCTS
 from csm.native.kernels.convolution import Convolution
 from csm.native.kernels.integer_product import IntegerConvolution, IntegerProduct
+from csm.native.kernels.integer_winograd import IntegerWinograd, narrow_filter
 from csm.native.kernels.narrowing import IntegerLayout, Narrowing, pays
 from csm.native.kernels.product import Product
 from csm.ops.context import Context
 from csm.runtime.ir import instructions as ir
 from csm.runtime.ir.builder import Builder
-from csm.runtime.ir.parameters import Parameter, View
+from csm.runtime.ir.parameters import Parameter, View, contiguous
 from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
+from csm.runtime.passes.kernels import windows
 from csm.runtime.passes.kernels.epilogues import epilogue_of
 from csm.runtime.passes.kernels.products import as_stored
-from csm.runtime.passes.kernels.windows import suits_winograd
 from csm.runtime.passes.target import Target
 
 # A shallower block spends its time being scaled, and so does a row that meets fewer weights.
 _FEWEST_CHANNELS = 48
 _FEWEST_USES = 48
+# Winograd's filter is half as large as in floats, so half as many tiles pay for fetching it.
+_FEWEST_TILES = 16
 
 
 class IntegerPanels(NamedTuple):
@@ -51,7 +54,12 @@ class IntegerPanels(NamedTuple):
         return self.layout.narrowed(matrix.astype(np.float32, copy=False), context.pool)
 
 
-def suits(source: ir.Accumulation, target: Target) -> bool:
+class Int16WinogradFilter(NamedTuple):
+    def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
+        return narrow_filter(contiguous(inputs[0].peek(context)), context.pool)
+
+
+def suits(source: ir.Accumulation) -> bool:
     left, weights = source.inputs[:2]
     if source.outputs[0].dtype is DType.int32:
         return True
@@ -59,28 +67,17 @@ def suits(source: ir.Accumulation, target: Target) -> bool:
     is_plain = left.dims[-1] == channels and (isinstance(source, ir.Convolution) or not taps)
     is_large = channels >= _FEWEST_CHANNELS and math.prod(taps) * columns >= _FEWEST_USES
     is_weight = weights.is_invariant and as_stored(weights).dtype is DType.float32
-    return (
-        is_plain
-        and is_large
-        and is_weight
-        and pays(source.precision)
-        and not _is_tiled(source, target)
-    )
-
-
-def _is_tiled(source: ir.Accumulation, target: Target) -> bool:
-    """Without a CPU's dot products, Winograd's method in floats is faster."""
-    if HAS_DOT_PRODUCTS or not isinstance(source, ir.Convolution):
-        return False
-    return suits_winograd(source, target, images=1)
+    return is_plain and is_large and is_weight and pays(source.precision)
 
 
 def choose(source: ir.Accumulation, target: Target) -> list[ir.Launch]:
-    return (
-        _convolution(source, target)
-        if isinstance(source, ir.Convolution)
-        else [_matmul(source, target)]
-    )
+    if not isinstance(source, ir.Convolution):
+        return [_matmul(source, target)]
+    # Winograd's method needs 16 bits, and saves less than the dot products of 8 do.
+    has_quads = source.precision == "int8" and HAS_DOT_PRODUCTS
+    if not has_quads and windows.suits_winograd(source, target, _FEWEST_TILES, images=1):
+        return [windows.winograd(source, IntegerWinograd, Int16WinogradFilter(), target)]
+    return _convolution(source, target)
 
 
 def _matmul(source: ir.Accumulation, target: Target) -> ir.Launch:
@@ -111,12 +108,12 @@ def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
     matrix = builder.reshape(filters, (filters.size // count, count))
     layout, panels = _panels(source, matrix, math.prod(sizes))
     rows = builder.buffer(DType.uint32, (*image.dims[:-1], layout.row_words))
-    floats, windows = [
+    floats, over_rows = [
         made(Convolution, x.dims, source.window, count, epilogue, threads=1, groups=1, packed=False)
         for x in (image, rows)
     ]
     narrowing = made(Narrowing, layout, image.size // channels, target.threads)
-    kernel = made(IntegerConvolution, floats, windows, layout, epilogue, target.threads)
+    kernel = made(IntegerConvolution, floats, over_rows, layout, epilogue, target.threads)
     plain = Value(filters.dtype, None, filters.as_parameter()) if not filters.is_dense else filters
     return [
         ir.Launch(

@@ -10,7 +10,7 @@ from csm.native.kernels.sliding import Sliding
 from csm.native.kernels.winograd import Winograd, transform_filter
 from csm.ops.context import Context
 from csm.runtime.ir import instructions as ir
-from csm.runtime.ir.parameters import Ints, Parameter, contiguous
+from csm.runtime.ir.parameters import Ints, Parameter, Recipe, contiguous
 from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels.epilogues import epilogue_of
@@ -31,7 +31,9 @@ class WinogradFilter(NamedTuple):
         return transform_filter(contiguous(inputs[0].peek(context)), context.pool)
 
 
-def suits_winograd(source: ir.Convolution, target: Target, images: int | None = None) -> bool:
+def suits_winograd(
+    source: ir.Convolution, target: Target, fewest_tiles: int = _FEWEST_TILES, images: int = 0
+) -> bool:
     """As if its batch had that many images."""
     image, filters = source.inputs[:2]
     if source.window[:3] != ((3, 3), (1, 1), (1, 1)) or not is_packed(filters, target):
@@ -42,7 +44,7 @@ def suits_winograd(source: ir.Convolution, target: Target, images: int | None = 
     batch = images or batch
     tiles, channels = batch * -(-height // 2) * -(-width // 2), image.dims[-1]
     is_deep = channels == filters.dims[-2] and min(channels, count) >= _FEWEST_CHANNELS
-    return is_deep and _FEWEST_TILES <= tiles <= 1.5 / 4 * batch * height * width
+    return is_deep and fewest_tiles <= tiles <= 1.5 / 4 * batch * height * width
 
 
 def choose(source: ir.Windowed, target: Target) -> ir.Launch:
@@ -53,14 +55,22 @@ def choose(source: ir.Windowed, target: Target) -> ir.Launch:
     )
 
 
+def winograd(
+    source: ir.Convolution, kind: type[Winograd], recipe: Recipe, target: Target
+) -> ir.Launch:
+    (image, filters), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
+    transformed = Value(DType.uint8, None, filters.as_parameter().derive(recipe))
+    kernel = made(kind, image.dims, source.window, filters.dims[-1], epilogue, target.threads)
+    inputs = [image, transformed, *extras, _dense(filters)]
+    return ir.Launch(source.label, inputs, source.outputs, kernel, source)
+
+
 def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
+    if suits_winograd(source, target):
+        return winograd(source, Winograd, WinogradFilter(), target)
     (image, filters), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
     count, groups = filters.dims[-1], image.dims[-1] // filters.dims[-2]
     shared = image.dims, source.window, count, epilogue, target.threads
-    if suits_winograd(source, target):
-        transformed = Value(filters.dtype, None, filters.as_parameter().derive(WinogradFilter()))
-        inputs = [image, transformed, *extras, _dense(filters)]
-        return ir.Launch(source.label, inputs, source.outputs, made(Winograd, *shared), source)
     filters = as_stored(filters)
     by_group = filters.reshaped((filters.size // count, groups, count // groups))
     assert by_group
