@@ -40,6 +40,13 @@ def test_heads_are_merged_as_they_are_written(rng, batch, queries, heads):
     assert check(build, q, k, v) == ["Attention"]
 
 
+@pytest.mark.parametrize(("keys", "depth"), [(2100, 24), (1100, 2000)])
+def test_many_keys(rng, keys, depth):
+    q, k, v = normal(rng, 2, 200, depth), *normal(rng, 2, 2, keys, depth)
+    kernels = check(lambda g, *qkv: attend(g, *qkv, lambda x: g.Mul(x, 0.02)), q, k, v)
+    assert kernels == ["Attention"]
+
+
 @pytest.mark.parametrize("shared", [(2, 2, 1), (1, 1, 1)])
 def test_heads_share_keys_and_values(rng, shared):
     q, k, v = normal(rng, 2, 2, 3, 40, 16), normal(rng, *shared, 9, 16), normal(rng, *shared, 9, 8)

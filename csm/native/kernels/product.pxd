@@ -7,6 +7,11 @@ cdef enum:
     MAX_BATCH_RANK = 8
 
 
+cdef enum Side:
+    LEFT = 1
+    RIGHT = 2
+
+
 cdef class Product(ByLines):
     cdef Py_ssize_t rows, depth, columns, taps, left_stride, out_stride, out_step, channel_step
     cdef Py_ssize_t right_row_stride, right_column_stride, chunk_depth, chunk_taps, panel_offset
@@ -26,6 +31,7 @@ cdef class Product(ByLines):
     cdef void _locate_rows(
         self, ProductJob* job, const float* left, Py_ssize_t first, char* scratch
     ) noexcept nogil
+    cdef Py_ssize_t _start(self, Py_ssize_t index, Side side) noexcept nogil
     cdef void _multiply_block(
         self, char** operands, Py_ssize_t index, Span rows, Span columns, char* scratch
     ) noexcept nogil

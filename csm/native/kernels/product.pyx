@@ -159,16 +159,19 @@ cdef class Product(ByLines):
             rows.end += divide_up(end - rows.first, divide_up(end - rows.first, self.block_rows))
             self._multiply_block(operands, 0, rows, Span(0, self.columns), scratch)
 
+    cdef Py_ssize_t _start(self, Py_ssize_t index, Side side) noexcept nogil:
+        """Of that side's matrix, for one product of the batch."""
+        cdef Py_ssize_t axis, start = 0
+        for axis in reversed(range(self.batch_rank)):
+            start += index % self.batch[axis][0] * self.batch[axis][<int>side]
+            index //= self.batch[axis][0]
+        return start
+
     cdef void _multiply_block(
         self, char** operands, Py_ssize_t index, Span rows, Span columns, char* scratch
     ) noexcept nogil:
-        cdef Py_ssize_t axis, position, rest = index
-        cdef const float* left = <float*>operands[1]
-        cdef const char* right = operands[2]
-        for axis in reversed(range(self.batch_rank)):
-            rest, position = rest // self.batch[axis][0], rest % self.batch[axis][0]
-            left += position * self.batch[axis][1] * self.span
-            right += position * self.batch[axis][2] * self.right_size
+        cdef const float* left = <float*>operands[1] + self._start(index, LEFT) * self.span
+        cdef const char* right = operands[2] + self._start(index, RIGHT) * self.right_size
         cdef ProductJob job
         job.rows, job.out_stride = rows.end - rows.first, self.out_stride
         self._locate_rows(&job, left, rows.first, scratch)

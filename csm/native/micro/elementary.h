@@ -2,24 +2,35 @@
    The polynomials are minimax fits of the relative error, highest power first. */
 
 #define POLYNOMIAL(x, ...) \
-  horner(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
+  polynomial(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
 #define LN2_HIGH 0.693359375f /* few enough bits that its multiples are exact */
 #define LN2_LOW -2.12194440e-4f
+#define EXPONENT_ROUNDER (0x1.8p23f + 127)
 
-INLINE vec horner(vec x, const float *coefficients, int count) {
-  vec sum = splat(coefficients[0]);
-  UNROLLED for (int i = 1; i < count; i++) sum = sum * x + coefficients[i];
-  return sum;
+/* The odd and the even powers are summed apart, which halves the wait for the result. */
+INLINE vec polynomial(vec x, const float *coefficients, int count) {
+  vec sums[2] = {splat(coefficients[0]), splat(coefficients[1])};
+  UNROLLED for (int i = 2; i < count; i++) sums[i % 2] = sums[i % 2] * (x * x) + coefficients[i];
+  return sums[count % 2] * x + sums[1 - count % 2];
 }
 
 INLINE vec power_of_two(ivec exponent) { return (vec)((exponent + 127) << 23); }
 
+/* x, less the nearest multiple n of ln 2. The low bits of `biased` are those of n + 127. */
+INLINE vec remainder_by_ln2(vec x, ivec *biased) {
+  const vec rounder = splat(EXPONENT_ROUNDER), shifted = x * 1.44269504f + rounder;
+  const vec whole = shifted - rounder;
+  *biased = (ivec)shifted;
+  return (x - whole * LN2_HIGH) - whole * LN2_LOW;
+}
+
+#define EXPONENTIAL_SERIES 0.0013901263f, 0.008363162f, 0.041666854f, 0.16666578f, 0.5f
+
 /* Writes e^x as 2^n * (1 + result). */
 INLINE vec split_exponential(vec x, ivec *n) {
-  const vec rounder = splat(0x1.8p23f), shifted = x * 1.44269504f + rounder;
-  const vec whole = shifted - rounder, r = (x - whole * LN2_HIGH) - whole * LN2_LOW;
-  *n = (ivec)shifted - (ivec)rounder;
-  return r + r * r * POLYNOMIAL(r, 0.0013901263f, 0.008363162f, 0.041666854f, 0.16666578f, 0.5f);
+  const vec r = remainder_by_ln2(x, n);
+  *n -= (ivec)splat(EXPONENT_ROUNDER);
+  return r + r * r * POLYNOMIAL(r, EXPONENTIAL_SERIES);
 }
 
 INLINE vec exponential(vec x) {
@@ -29,11 +40,11 @@ INLINE vec exponential(vec x) {
   return (fraction + 1) * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
 }
 
-/* For an exponent whose extremes do not matter: below -88 it gives 0, and above 88 e^88. */
-INLINE vec bounded_exponential(vec x) {
-  ivec n;
-  const vec fraction = split_exponential(at_most(at_least(x, splat(-88)), splat(88)), &n);
-  return fraction * power_of_two(n) + power_of_two(n);
+/* For x of at most 88. Below -88 it gives 0. */
+INLINE vec modest_exponential(vec x) {
+  ivec biased;
+  const vec r = remainder_by_ln2(at_least(x, splat(-88)), &biased);
+  return (vec)(biased << 23) * POLYNOMIAL(r, EXPONENTIAL_SERIES, 1, 1);
 }
 
 /* e^x - 1, for x below 88. */
@@ -68,21 +79,23 @@ INLINE vec hyperbolic_tangent(vec x) {
   return with_sign_of(grown / (grown + 2), x);
 }
 
-INLINE vec sigmoid(vec x) { return 1 / (1 + bounded_exponential(-x)); }
+INLINE vec sigmoid(vec x) { return 1 / (1 + modest_exponential(at_most(-x, splat(88)))); }
 
 INLINE vec softplus(vec x) {
   return at_least(x, splat(0)) + logarithm_of_one_plus(exponential(-magnitude(x)));
 }
 
-INLINE vec complementary_error_function(vec x) {
-  const vec size = magnitude(x), t = 1 / (1 + 0.4f * size);
-  const vec scaled = t * POLYNOMIAL(t, 0.041436844f, -0.14122003f, 0.085864134f, 0.08579869f,
-                                    0.0812659f, 0.19274437f, 0.2020551f, 0.22641942f, 0.22563563f);
-  const vec tail = scaled * bounded_exponential(-size * size);
-  return choose(x < 0, 2 - tail, tail);
+/* erfc(scale * x), where `square` is that of the scale. */
+INLINE vec scaled_error_tail(vec x, float scale, float square) {
+  const vec t = 1 / (1 + 0.4f * fabsf(scale) * magnitude(x));
+  const vec ratio = POLYNOMIAL(t, 0.041436844f, -0.14122003f, 0.085864134f, 0.08579869f, 0.0812659f,
+                               0.19274437f, 0.2020551f, 0.22641942f, 0.22563563f);
+  const vec tail = t * modest_exponential(-square * x * x) * ratio;
+  return choose(scale < 0 ? x > 0 : x < 0, 2 - tail, tail);
 }
 
-INLINE vec gelu(vec x) { return 0.5f * x * complementary_error_function(x * -0.70710678f); }
+INLINE vec complementary_error_function(vec x) { return scaled_error_tail(x, 1, 1); }
+INLINE vec gelu(vec x) { return 0.5f * x * scaled_error_tail(x, -0.70710678f, 0.5f); }
 
 /* With (1 + tanh u) / 2 as the sigmoid of 2u. */
 INLINE vec gelu_by_tanh(vec x) { return x * sigmoid(x * (1.5957691f + 0.07135481f * x * x)); }

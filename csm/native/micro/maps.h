@@ -213,6 +213,37 @@ INLINE vec swap_lanes(vec x, int distance) {
   }
 REDUCTIONS(DEFINE_REDUCTION)
 
+/* Of count / length rows, a few at a time, whose waits then overlap. A NaN spreads through the sum. */
+#define SOFTMAX_ROWS 4
+
+INLINE void softmax_rows(float *z, const float *x, ptrdiff_t length, int rows) {
+  const ptrdiff_t whole = length & -LANES, rest = length - whole;
+  const ivec inside = lane_numbers() < (int32_t)rest;
+  vec last[SOFTMAX_ROWS], top[SOFTMAX_ROWS], sum[SOFTMAX_ROWS];
+#define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
+  EACH_ROW top[r] = last[r] = choose(inside, load_some(x + r * length + whole, rest), splat(-INFINITY));
+  for (ptrdiff_t i = 0; i < whole; i += LANES) EACH_ROW top[r] = at_least(top[r], load(x + r * length + i));
+  UNROLLED for (int step = 1; step < LANES; step *= 2) EACH_ROW top[r] = at_least(top[r], swap_lanes(top[r], step));
+  EACH_ROW sum[r] = last[r] = rest ? modest_exponential(last[r] - top[r]) : splat(0);
+  for (ptrdiff_t i = 0; i < whole; i += LANES) EACH_ROW {
+    const vec power = modest_exponential(load(x + r * length + i) - top[r]);
+    store(z + r * length + i, power), sum[r] += power;
+  }
+  UNROLLED for (int step = 1; step < LANES; step *= 2) EACH_ROW sum[r] += swap_lanes(sum[r], step);
+  EACH_ROW sum[r] = 1 / sum[r];
+  for (ptrdiff_t i = 0; i < whole; i += LANES) EACH_ROW store(z + r * length + i, load(z + r * length + i) * sum[r]);
+  if (rest) EACH_ROW store_some(z + r * length + whole, last[r] * sum[r], rest);
+#undef EACH_ROW
+}
+
+MAP(softmax_float32) {
+  const float *x = in[0];
+  float *z = out;
+  ptrdiff_t i = 0;
+  for (; i + SOFTMAX_ROWS * length <= count; i += SOFTMAX_ROWS * length) softmax_rows(z + i, x + i, length, SOFTMAX_ROWS);
+  for (; i < count; i += length) softmax_rows(z + i, x + i, length, 1);
+}
+
 /* Each value, repeated to fill its row. */
 #define DEFINE_SPREAD(T)                                                                     \
   MAP(spread_##T) {                                                                          \
@@ -239,5 +270,5 @@ DEFINE_SPREAD(float64)
 static const csm_named_map MAPS[] = {
     VECTOR_MAPS(VECTOR_ENTRY) SCALAR_MAPS(SCALAR_ENTRY) INTEGER_ENTRIES
     DOUBLE_MAPS(DOUBLE_ENTRY) HALVES(CONVERSION_ENTRIES) REDUCTIONS(REDUCTION_ENTRIES)
-    ENTRY(spread_float32) ENTRY(spread_float64){NULL, NULL},
+    ENTRY(softmax_float32) ENTRY(spread_float32) ENTRY(spread_float64){NULL, NULL},
 };

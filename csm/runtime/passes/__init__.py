@@ -20,6 +20,7 @@ PASSES: dict[str, type | tuple[type, ...]] = {
     "activations": ir.Map,  # that spell out GELU or SiLU -> one Map
     "epilogues": ir.Accumulation,  # with the maps that follow it -> one instruction
     "gathers": ir.Gather,  # with Reduce -> GatherReduce
+    "softmax": ir.Reduce,  # with the maps around it, that spell one out -> one Map
     "chains": (ir.Map, ir.Reduce),  # -> Chain
     "attention": ir.MatMul,  # with a Chain and another -> Attention
     "bands": (ir.Depthwise, ir.Pooling),  # with the layers around it -> Bands

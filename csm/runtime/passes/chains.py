@@ -26,15 +26,15 @@ class _Group:
 
     def __init__(self, root: Map | Reduce) -> None:
         self.members = [root]
-        self.geometry = _rows_of(root)
+        self.geometry = rows_of(root)
 
     def admit(self, member: Map | Reduce, readers: list[Instruction]) -> bool:
         output = member.outputs[0]
         views = [x for reader in readers for x in reader.inputs if x.storage is output.storage]
-        demands = [self.geometry, _rows_of(member)]
+        demands = [self.geometry, rows_of(member)]
         for view in views:
             if not is_all_of(view, output):
-                spread = _spread_of(view, output)
+                spread = spread_of(view, output)
                 if spread is None:
                     return False
                 demands.append(spread)
@@ -51,7 +51,7 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
     uses = Uses(instructions)
     groups: dict[Instruction, _Group] = {}
     for each in reversed(instructions):
-        if isinstance(each, Map) or (isinstance(each, Reduce) and _rows_of(each)):
+        if isinstance(each, Map) or (isinstance(each, Reduce) and rows_of(each)):
             groups[each] = _joined_group(each, uses, groups) or _Group(each)
     kept = [x for x in instructions if x not in groups or groups[x].members[0] is x]
     return [_Writer(groups[each]).chain() if each in groups else each for each in kept]
@@ -72,15 +72,18 @@ def _joined_group(
     return group if is_private and group.admit(member, readers) else None
 
 
-def _rows_of(instruction: Map | Reduce) -> _Geometry | None:
+def rows_of(instruction: Map | Reduce) -> _Geometry | None:
     if type(instruction) is Reduce:
         outer, length, inner = instruction.inputs[0].dims
         if inner == 1 and _suits(outer, length):
             return outer, length
+    elif instruction.function == "softmax":
+        rows, length = instruction.outputs[0].dims
+        return rows, length
     return None
 
 
-def _spread_of(view: Value, whole: Value) -> _Geometry | None:
+def spread_of(view: Value, whole: Value) -> _Geometry | None:
     """The geometry in which `view` repeats each element of `whole` along a row."""
     rows, length = whole.size, view.size // whole.size
     walk = ((rows, length), (1, 0)) if rows > 1 else ((length,), (0,))
