@@ -95,6 +95,7 @@ cdef extern from "micro/microkernels.h" nogil:
         void multiply_row_widening(const ProductJob*, Format) noexcept nogil
         void multiply_by_columns(const ProductJob*) noexcept nogil
         void multiply_doubles(const ProductJob*) noexcept nogil
+        void claim(float* out, Py_ssize_t stride, int rows) noexcept nogil
         void slide(const WindowJob*) noexcept nogil
         void slide_doubles(const WindowJob*) noexcept nogil
         void slide_three(const WindowJob*) noexcept nogil

@@ -103,7 +103,7 @@ cdef class Product(ByLines):
         # A thread that keeps to its rows finds them in its own cache at the next step, and pays
         # for that by reading all the weights.
         cdef double weights = <double>self.taps * self.depth * self.columns
-        if wanted > 1 and self.packed and weights <= 2.0 * self.rows * (row_floats + self.columns):
+        if wanted > 1 and self.packed and weights <= 4.0 * self.rows * (row_floats + self.columns):
             self.row_blocks = max(self.row_blocks, min(threads, tiles // 4))
         if self.row_blocks > threads or self.row_blocks > panels:
             self.row_blocks = min(round_up(self.row_blocks, threads), self.rows // micro.tile_rows)

@@ -32,7 +32,10 @@ cdef class Winograd(Kernel):
         self, char** operands, Span tiles, Span columns, float* inputs
     ) noexcept nogil
     cdef void _multiply(
-        self, float* inputs, const char* weights, float* sums, Py_ssize_t tiles, Py_ssize_t column
+        self, char** operands, float* inputs, float* sums, Span tiles, Py_ssize_t column
+    ) noexcept nogil
+    cdef void _claim_output(
+        self, char** operands, Py_ssize_t tile, Py_ssize_t column
     ) noexcept nogil
     cdef void _multiply_point(self, ProductJob* job) noexcept nogil
     cdef void _write_output(

@@ -173,28 +173,42 @@ cdef class Winograd(Kernel):
         cdef float* sums = inputs + POINTS * self.input_step
         cdef Py_ssize_t tile, column = columns.first, step = micro.panel_width
         while column < columns.end:
-            self._multiply(inputs, operands[2], sums, tiles.end - tiles.first, column)
+            self._multiply(operands, inputs, sums, tiles, column)
             for tile in range(tiles.end - tiles.first):
                 self._write_output(operands, tiles.first + tile, column, sums + tile * step)
             column += step
 
     cdef void _multiply(
-        self, float* inputs, const char* weights, float* sums, Py_ssize_t tiles, Py_ssize_t column
+        self, char** operands, float* inputs, float* sums, Span tiles, Py_ssize_t column
     ) noexcept nogil:
         cdef ProductJob job
-        cdef Py_ssize_t point
-        job.rows = tiles
+        cdef Py_ssize_t point, tile = tiles.first
+        job.rows = tiles.end - tiles.first
         job.width = round_up(min(micro.panel_width, self.filters - column), micro.lanes)
         job.taps, job.depth, job.table, job.left_stride = 1, self.channels, NULL, self.tile_step
         job.panel_stride, job.out_stride = job.width, micro.panel_width
         job.resume, job.epilogue = False, NULL
-        job.upcoming = <float*>(weights + column * POINTS * self.column_bytes)
+        job.upcoming = <float*>(operands[2] + column * POINTS * self.column_bytes)
         job.upcoming_size = job.width * self.column_bytes // <Py_ssize_t>sizeof(float)
         for point in range(POINTS):
             job.left, job.out = inputs + point * self.input_step, sums + point * self.sum_step
             job.panel = job.upcoming
             job.upcoming += job.upcoming_size
             self._multiply_point(&job)
+            while tile < tiles.first + job.rows * (point + 1) // POINTS:
+                self._claim_output(operands, tile, column)
+                tile += 1
+
+    cdef void _claim_output(
+        self, char** operands, Py_ssize_t tile, Py_ssize_t column
+    ) noexcept nogil:
+        """Ask for its lines well before they are written, since another core may have them."""
+        cdef Py_ssize_t y, pixel = self._pixel(self._corner(tile))
+        for y in range(2):
+            micro.claim(
+                <float*>operands[0] + (pixel + y * self.out_width) * self.filters + column,
+                self.filters, 2,
+            )
 
     cdef void _multiply_point(self, ProductJob* job) noexcept nogil:
         micro.multiply(job)

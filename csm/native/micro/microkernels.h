@@ -133,6 +133,8 @@ typedef struct {
   void (*multiply_row_widening)(const csm_product *, csm_format);
   /* Over the whole depth of a panel that lies column by column, `panel_stride` apart. */
   void (*multiply_by_columns)(const csm_product *);
+  /* Asks for some rows of a panel's width, as lines to write. They need not exist. */
+  void (*claim)(float *out, ptrdiff_t stride, int rows);
   void (*slide)(const csm_window *);
   /* For these, a double counts as two floats everywhere but in `depth`, and epilogues are empty. */
   void (*multiply_doubles)(const csm_product *);

@@ -48,13 +48,14 @@ INLINE scaling scaling_of(const float *x, ptrdiff_t count, int to_bytes) {
 }
 
 INLINE void narrow_block(float *row, const csm_blocks *blocks, ptrdiff_t block, const float *x,
-                         ptrdiff_t count, scaling by, int to_bytes) {
+                         ptrdiff_t count, ptrdiff_t ahead, scaling by, int to_bytes) {
   const float zero = by.zero + (to_bytes ? LOWEST_QUAD : 0);
   char *out = (char *)row + block * blocks->length * (to_bytes ? 1 : 2);
   row[blocks->header + 2 * block] = 1 / by.factor, row[blocks->header + 2 * block + 1] = zero;
   if (by.is_suspect) row[blocks->header] = NAN;
 #pragma GCC unroll 2
   for (ptrdiff_t i = 0; i < count; i += LANES) {
+    __builtin_prefetch(x + i + ahead);
     const ivec whole = (ivec)(load_up_to(x + i, count - i) * by.factor + (ROUNDER + zero));
     if (to_bytes) store_bytes(out + i, whole);
     else store_shorts(out + 2 * i, whole);
@@ -70,7 +71,7 @@ INLINE void narrow_some_rows(float *out, const float *in, ptrdiff_t in_stride, p
       by[r] = blocks.is_exact ? (scaling){1, 128 * to_bytes} : scaling_of(in + r * in_stride + k, count, to_bytes);
     }
     for (int r = 0; r < rows; r++) {
-      narrow_block(out + r * blocks.row_words, &blocks, block, in + r * in_stride + k, count, by[r], to_bytes);
+      narrow_block(out + r * blocks.row_words, &blocks, block, in + r * in_stride + k, count, ROWS_AT_ONCE * in_stride, by[r], to_bytes);
     }
   }
 }

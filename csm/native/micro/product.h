@@ -18,6 +18,10 @@ INLINE void prefetch_tile(const csm_product *job, ptrdiff_t row, int rows, int v
   }
 }
 
+static void claim(float *out, ptrdiff_t stride, int rows) {
+  prefetch_tile(&(csm_product){.out = out, .out_stride = stride}, 0, rows, PANEL_VECTORS);
+}
+
 /* The upcoming weights are fetched a few bytes with each step down a tile's depth. In bursts, the
    requests would fill the cache's queue, and the arithmetic would wait behind them. */
 typedef struct {

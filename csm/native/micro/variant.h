@@ -22,6 +22,7 @@ static const csm_microkernels MICROKERNELS = {
     .multiply = multiply,
     .multiply_row_widening = multiply_row_widening,
     .multiply_by_columns = multiply_by_columns,
+    .claim = claim,
     .multiply_doubles = multiply_doubles,
     .slide = slide,
     .slide_doubles = slide_doubles,
