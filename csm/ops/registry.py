@@ -240,13 +240,13 @@ def find_op(name: str) -> Op | None:
 def names_in(package: str) -> frozenset[str]:
     """The ops of a module, or of a package's, none of which is imported for this."""
     inside = f"{package}."
-    return frozenset(name for name, home in _homes().items() if f"{home}.".startswith(inside))
+    return frozenset().union(*[ops for home, *ops in _index() if f"{home}.".startswith(inside)])
 
 
 @cache
 def control_ops(*roles: Role) -> frozenset[str]:
     """The names of the ops in `control` that have one of these roles."""
-    ops = [find_op(name) for name, home in _homes().items() if home == "csm.ops.control"]
+    ops = map(find_op, names_in("csm.ops.control"))
     return frozenset(op.name for op in ops if op and op.role in roles)
 
 
@@ -259,9 +259,14 @@ def all_ops() -> list[Op]:
 
 
 @cache
+def _index() -> list[list[str]]:
+    """Each module, and then its ops."""
+    return [line.split() for line in INDEX.read_text().splitlines()]
+
+
+@cache
 def _homes() -> dict[str, str]:
-    lines = [line.split() for line in INDEX.read_text().splitlines()]
-    return {name: module for module, *names in lines for name in names}
+    return {name: module for module, *names in _index() for name in names}
 
 
 @cache

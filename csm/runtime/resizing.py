@@ -4,7 +4,8 @@ from collections.abc import Callable
 from weakref import ref
 
 from csm.runtime.execution.executor import Plan
-from csm.runtime.ir.tape import Replay, Tape
+from csm.runtime.ir.replay import Replay
+from csm.runtime.ir.tape import Tape
 from csm.runtime.ir.taping import current_tape
 
 # Taping costs about as much as this many plannings.

@@ -15,10 +15,12 @@ from typing import Any
 
 import numpy as np
 
-_ANYTHING, _UNKNOWN = object(), object()
-_GATHERERS: dict[type, Callable[..., object]] = {tuple: lambda *x: x, list: lambda *x: [*x]}
+from csm.runtime.ir.replay import ANYTHING, Replay, as_list, as_tuple
+
+_UNKNOWN = object()
+_GATHERERS: dict[type, Callable[..., object]] = {tuple: as_tuple, list: as_list}
 _ARITHMETIC = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "and", "or"
-_Step = tuple[int, Callable[..., Any], Callable[[list[Any]], Sequence[Any]], object]
+_Step = tuple[int, Callable[..., Any], list[int], tuple[str, ...], object]
 
 
 class Tape:
@@ -43,18 +45,18 @@ class Tape:
             return type(thing) is Symbol
         return any(map(self.mentions_symbol, thing))
 
-    def compute(self, function: Callable[..., Any], *arguments: object) -> Any:
-        key = function, *(slots := [*map(self._slot, arguments)])
-        if key not in self._results:
-            self._results[key] = self._unpacked(self._record(function, slots, with_hint=True))
+    def compute(self, function: Callable[..., Any], /, *given: object, **named: object) -> Any:
+        slots, names = [*map(self._slot, (*given, *named.values()))], tuple(named)
+        if (key := (function, names, *slots)) not in self._results:
+            self._results[key] = self._unpacked(self._record(function, slots, names, True))
         return _snapshot(self._results[key])
 
     def make(
         self, constructor: Callable[..., Any], given: Sequence[Any], named: dict[str, Any]
     ) -> Any:
         """Hints may be sizes that never go together, so no constructor is shown them."""
-        function, arguments = _with_names(constructor, given, named)
-        return Symbol(self, self._record(function, [*map(self._slot, arguments)]))
+        slots = [*map(self._slot, (*given, *named.values()))]
+        return Symbol(self, self._record(constructor, slots, tuple(named)))
 
     def learn(self, function: Callable[..., Any], *arguments: object) -> Any:
         """Give a plain result, which becomes a guard."""
@@ -93,31 +95,33 @@ class Tape:
         return len(self._values) - 1
 
     def _record(
-        self, function: Callable[..., Any], slots: list[int], with_hint: bool = False
+        self,
+        function: Callable[..., Any],
+        slots: list[int],
+        names: tuple[str, ...] = (),
+        with_hint: bool = False,
     ) -> int:
-        one = slice(slots[0], slots[0] + 1)
-        pick = operator.itemgetter(*slots) if len(slots) > 1 else operator.itemgetter(one)
         try:
-            value, hint = function(*pick(self._values)), _UNKNOWN
+            value, hint = _called(function, self._values, slots, names), _UNKNOWN
         except Exception:
             self.is_spoiled = True
             raise
-        if with_hint and not any(x is _UNKNOWN for x in pick(self._hints)):
+        if with_hint and not any(self._hints[slot] is _UNKNOWN for slot in slots):
             try:
-                hint = function(*pick(self._hints))
+                hint = _called(function, self._hints, slots, names)
             except Exception:  # the other sizes would not have come this way
                 hint = _UNKNOWN
-        self._steps.append((slot := self._keep(value, hint), function, pick, _ANYTHING))
+        self._steps.append((slot := self._keep(value, hint), function, slots, names, ANYTHING))
         return slot
 
     def _guard(self, slot: int) -> Any:
         """Require this value of every replay, and give it."""
         value = self._values[slot]
-        if type(value) not in (int, bool):
+        if not _is_plain(value):
             slot = self._record(_identity, [slot])
         elif not self._steps or self._steps[-1][0] != slot:
             slot = self._record(_same, [slot])
-        self._steps[-1] = (*self._steps[-1][:3], self._values[slot])
+        self._steps[-1] = (*self._steps[-1][:-1], self._values[slot])
         return value
 
     def _unpacked(self, slot: int) -> Any:
@@ -130,24 +134,10 @@ class Tape:
             return type(value)([symbol[place] for place in range(len(symbol))])
         if type(value) is type(hint) is int:
             first = self._sizes.setdefault((value, hint), symbol)
-            self.learn(operator.eq, first, symbol)
+            if first is not symbol:
+                self.learn(operator.eq, first, symbol)
             return first
         return symbol
-
-
-class Replay:
-    def __init__(self, start: list[Any], steps: list[_Step], result: int) -> None:
-        self._start, self._steps, self._result = start, steps, result
-
-    def __call__(self, given: object) -> Any:
-        """The result for these sizes, or None if the code would have gone another way."""
-        values = self._start.copy()
-        values[0] = given
-        for slot, function, pick, expected in self._steps:
-            values[slot] = value = function(*pick(values))
-            if expected is not _ANYTHING and value != expected:
-                return None
-        return values[self._result]
 
 
 class Symbol:
@@ -166,12 +156,8 @@ class Symbol:
         if name.startswith("__"):  # such as a way for NumPy to read an array unseen
             raise AttributeError(name)
         if callable(getattr(self.__class__, name, None)):
-            return partial(self._call, getattr(self.__class__, name))
+            return partial(self._tape.compute, getattr(self.__class__, name), self)
         return self._tape.compute(getattr, self, name)
-
-    def _call(self, method: Callable[..., Any], /, *given: object, **named: object) -> Any:
-        function, arguments = _with_names(method, (self, *given), named)
-        return self._tape.compute(function, *arguments)
 
     def __eq__(self, other: object) -> Any:
         if (other is None or other is self) and self.__class__ is int:
@@ -215,6 +201,13 @@ for _conversion in (bool, int, float, str, repr, format, operator.index):
     setattr(Symbol, f"__{_conversion.__name__}__", _learning(_conversion))
 
 
+def _is_plain(value: object) -> bool:
+    """Whether `==` can tell it from any other value of its step."""
+    if type(value) is tuple:
+        return all(type(part) is int for part in value)
+    return type(value) in (int, bool) or isinstance(value, np.dtype)
+
+
 def _identity(value: Any) -> object:
     """Equal only for values that no code could tell apart."""
     if isinstance(value, np.ndarray | np.generic | float):
@@ -239,13 +232,8 @@ def _same(value: object) -> object:
     return value
 
 
-def _with_names(
-    function: Callable[..., Any], given: Sequence[Any], named: dict[str, Any]
-) -> tuple[Callable[..., Any], list[Any]]:
-    """The same call, with all its arguments given by position."""
-    count, names = len(given), [*named]
-
-    def by_position(*values: object) -> object:
-        return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
-
-    return by_position if named else function, [*given, *named.values()]
+def _called(
+    function: Callable[..., Any], values: list[Any], slots: list[int], names: tuple[str, ...]
+) -> Any:
+    given, count = [values[slot] for slot in slots], len(slots) - len(names)
+    return function(*given[:count], **dict(zip(names, given[count:], strict=True)))

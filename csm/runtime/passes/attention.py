@@ -73,11 +73,12 @@ def _as_copied(mixing: MatMul, copy: Chain) -> Value | None:
     is_copy = len(copy.stages) == 1 and _is_written_once(copied) and seen.dims == copied.dims
     if not is_copy or seen.size != result.size or seen.offset or "residual" in mixing.epilogue:
         return None
-    seen_axes = [*zip(seen.dims, seen.strides, strict=True)]
+    # By stride first, since two sizes may be equal by chance.
+    seen_axes = [*zip(seen.strides, seen.dims, strict=True)]
     strides = []
-    for axis in zip(result.dims, result.strides, strict=True):
-        if axis[0] > 1 and axis not in seen_axes:
+    for axis in zip(result.strides, result.dims, strict=True):
+        if axis[1] > 1 and axis not in seen_axes:
             return None
-        strides.append(copied.strides[seen_axes.index(axis)] if axis[0] > 1 else 1)
+        strides.append(copied.strides[seen_axes.index(axis)] if axis[1] > 1 else 1)
     has_same_rows = result.dims[-2] == mixing.inputs[0].dims[-2]
     return copied.view(result.dims, strides) if has_same_rows and strides[-1] == 1 else None

@@ -27,12 +27,14 @@ def run(instructions: list[Instruction], target: Target) -> list[Instruction]:
 def _cost_as_mask(each: Map, masks: dict[Storage, tuple[Map, int]]) -> int:
     """In maps, or 0 if it is no mask."""
     (output,), cost = each.outputs, 1
+    if output.size < _LARGE or output.is_pinned:
+        return 0
     for x in each.inputs:
         if x.storage in masks:
             cost += masks[x.storage][1]
         elif not x.is_view or x.is_pinned or x.distinct_size * _LEAST_SAVING > output.size:
             return 0
-    return cost if cost <= _MOST_MAPS and output.size >= _LARGE and not output.is_pinned else 0
+    return cost if cost <= _MOST_MAPS else 0
 
 
 def _remade(view: Value, masks: dict[Storage, tuple[Map, int]], builder: Builder) -> Value:
@@ -41,12 +43,14 @@ def _remade(view: Value, masks: dict[Storage, tuple[Map, int]], builder: Builder
         return view
     maker = masks[view.storage][0]
     (mask,) = maker.outputs
-    axes = {step: axis for axis, step in enumerate(mask.strides) if mask.dims[axis] > 1}
+    unpicked = [axis for axis, n in enumerate(mask.dims) if n > 1]
     picked: list[int | None] = []
     for n, step in zip(view.dims, view.strides, strict=True):
-        picked.append(axis := axes.pop(step, None) if n > 1 else None)
+        axis = next((axis for axis in unpicked if n > 1 and mask.strides[axis] == step), None)
         if step and n > (1 if axis is None else mask.dims[axis]):
             return view
+        picked.append(axis)
+        unpicked = [other for other in unpicked if other != axis]
     parts = [
         x.view(view.dims, [0 if axis is None else x.strides[axis] for axis in picked])
         for x in maker.inputs
