@@ -192,6 +192,11 @@ class Op:
             for arg in self.signature.inputs
         ]
 
+    def keywords(self, attrs: Attrs, context: Context) -> dict[str, Any]:
+        """For calling the kernel directly."""
+        known = attrs | {"context": context}
+        return {name: known[name] for name in _keywords(self.kernel)}
+
     def bind(self, attrs: Attrs, site: Site) -> BoundKernel:
         """The kernel of one node, from a flat list of tensors to a flat list of tensors."""
         names = _keywords(self.kernel)

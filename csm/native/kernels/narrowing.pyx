@@ -35,17 +35,17 @@ def pays(str precision):
 cdef class IntegerLayout:
     """Of [taps, depth, columns] weights and the rows that meet them: see `csm_blocks`.
 
-    `precision` is "int16", "int8", or "exact" for int8 that needs no scaling. After the panels
-    comes a byte, which says whether every weight is finite.
+    `precision` is "int16" or "int8". With `is_exact`, the floats are already such integers. After
+    the panels comes a byte, which says whether every weight is finite.
     """
 
-    def __init__(self, str precision, taps, depth, columns):
+    def __init__(self, str precision, taps, depth, columns, is_exact=False):
         self.taps, self.depth, self.columns = taps, depth, columns
         if precision == "int16":
             self.blocks.packing = CSM_FUSED_PAIRS if HAS_DOT_PRODUCTS else CSM_PAIRS
         else:
             self.blocks.packing = CSM_QUADS if HAS_DOT_PRODUCTS else CSM_NARROW_PAIRS
-        self.blocks.depth, self.blocks.is_exact = depth, precision == "exact"
+        self.blocks.depth, self.blocks.is_exact = depth, is_exact
         count = 1 if self.blocks.is_exact else divide_up(depth, LONGEST_BLOCK)
         self.blocks.length = round_up(divide_up(depth, count), 16)
         count, per_word = divide_up(depth, self.blocks.length), csm_per_word(self.blocks.packing)
@@ -55,6 +55,10 @@ cdef class IntegerLayout:
         steps = divide_up(depth, per_word) * csm_step_bytes(self.blocks.packing)
         self.column_bytes = taps * (count * 2 * sizeof(float) + steps)
         self.flag_offset = round_up(columns, micro.lanes) * self.column_bytes
+
+    @property
+    def is_exact(self):
+        return bool(self.blocks.is_exact)
 
     def narrowed(self, cnp.ndarray matrix not None, Pool pool not None):
         """The panels of a float32 matrix of shape [taps * depth, columns], with any strides."""

@@ -58,7 +58,7 @@ INLINE void multiply_integer_tile(const csm_product *job, const csm_blocks *bloc
       if (blocks->is_exact) {
         EACH_SUM {
           const ivec column_sum = __builtin_convertvector(load(column_sums + v * LANES), ivec);
-          totals[r][v] = (vec)(sums[r][v] - (int32_t)left[r][header + 1] * column_sum);
+          totals[r][v] = (vec)((ivec)totals[r][v] + sums[r][v] - (int32_t)left[r][header + 1] * column_sum);
         }
         continue;
       }

@@ -53,7 +53,7 @@ static inline int csm_step_bytes(csm_packing packing) { return packing == CSM_NA
    A row on the left is `row_words` of four bytes: its integers, and then from `header` on each
    block's scale and the integer that stands for zero. Its first scale is NaN if floats must do it.
    A block of a panel is its columns' scales, their sums, and then the weights step by step.
-   If `is_exact`, there is one block of whole numbers, and the output is int32. */
+   If `is_exact`, a tap is one block of whole numbers, and the output is int32. */
 typedef struct {
   csm_packing packing;
   ptrdiff_t depth, length, header, row_words;

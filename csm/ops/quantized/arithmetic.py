@@ -4,10 +4,12 @@ import numpy as np
 
 from csm.dtypes import Array, DType, Shape, format_shape
 from csm.errors import invalid
+from csm.ops.context import Context
 from csm.ops.facts import Fact, broadcast_shapes
 from csm.ops.nn.windows import Ints, Sliding, check_window
 from csm.ops.operands import require_min_rank, sizes_of, with_rank
 from csm.ops.quantized import exact
+from csm.ops.quantized.exact import Levels
 from csm.ops.quantized.ranges import Range
 from csm.ops.quantized.requantization import Ranged, shaped_like_first
 from csm.ops.registry import blas_op, op
@@ -54,10 +56,18 @@ def matmul(
     a: Array, b: Array, *ends: Array, transpose_a: bool = False, transpose_b: bool = False
 ) -> Ranged:
     of_a, of_b = _ranges(a, b, ends)
-    a, b = a.T if transpose_a else a, b.T if transpose_b else b
-    sizes_of(b, "b", sizes_of(a, "a", None, None)[1], None)
-    sums = exact.product(exact.centred(a, of_a.zero), exact.centred(b, of_b.zero))
+    sums = multiplied(a, b, of_a.zero, of_b.zero, transpose_a=transpose_a, transpose_b=transpose_b)
     return of_a.times(of_b).with_levels(sums)
+
+
+def multiplied(
+    a: Levels, b: Levels, *zeros: Levels, transpose_a: bool, transpose_b: bool
+) -> Levels:
+    for name, x in ("a", a), ("b", b):
+        sizes_of(x, name, None, None)
+    a, b = a.transpose() if transpose_a else a, b.transpose() if transpose_b else b
+    sizes_of(b, "b", a.shape[1], None)
+    return exact.product(*exact.factors(a, b, *zeros))
 
 
 @blas_op(
@@ -72,11 +82,26 @@ def convolve(
     x: Array,
     filters: Array,
     *ends: Array,
+    context: Context,
     strides: Ints,
     padding: str,
     dilations: Ints = (1, 1, 1, 1),
 ) -> Ranged:
     of_x, of_filters = Range.of(x, *ends[:2]), Range.of(filters, *ends[2:])
+    sums = convolved(x, filters, of_x.zero, of_filters.zero, context, strides, padding, dilations)
+    return of_x.times(of_filters).with_levels(sums)
+
+
+def convolved(
+    x: Levels,
+    filters: Levels,
+    x_zero: Levels,
+    filters_zero: Array,
+    context: Context,
+    strides: Ints,
+    padding: str,
+    dilations: Ints,
+) -> Levels:
     sizes_of(filters, "filter", None, None, sizes_of(x, "input", *[None] * 4)[3], None)
     sliding = Sliding(strides, padding, "NHWC")
     window = sliding.over(x.shape, filters.shape[:2])
@@ -87,9 +112,8 @@ def convolve(
         max(extent - (count - 1) * strides[1] - size - (padding == "VALID"), 0) // 2
         for extent, count, size in zip(x.shape[1:], window.output, window.sizes, strict=False)
     ]
-    image = exact.centred(x[:, rows:, columns:], of_x.zero)
-    sums = exact.convolution(image, exact.centred(filters, of_filters.zero), sliding)
-    return of_x.times(of_filters).with_levels(sums)
+    factors = exact.factors(x[:, rows:, columns:], filters, x_zero, filters_zero)
+    return exact.convolution(*factors, sliding, context)
 
 
 @op(f"QuantizedMul{_X_AND_Y}", shape=_broadcast_shapes, dtypes=_BINARY)

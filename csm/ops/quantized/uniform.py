@@ -47,7 +47,7 @@ def unread_bounds(*prefixes: str) -> dict[str, object]:
 def clamp(levels: Array, low: int, high: int) -> Array:
     if not WHOLE_RANGE[0] <= min(low, high) <= max(low, high) <= WHOLE_RANGE[1]:
         raise invalid(f"the bounds {low} and {high} must fit an int32")
-    return np.asarray(np.maximum(np.minimum(levels, high), low))
+    return np.maximum(np.minimum(levels, high), low)
 
 
 def rescale(levels: Array, factor: Array) -> Array:
@@ -106,7 +106,7 @@ def quantize(
 )
 def dequantize(x: Array, scales: Array, zeros: Array, *, quantization_axis: int = -1) -> Array:
     scale, zero = Scheme.of(x.shape, scales, zeros, quantization_axis)
-    return np.asarray(centred(as_read(x).astype(np.int32), zero).astype(np.float32) * scale)
+    return centred(as_read(x).astype(np.int32), zero).astype(np.float32) * scale
 
 
 @op(
@@ -171,4 +171,4 @@ def clip(x: Array, low: Array, high: Array, *scheme: Array, quantization_axis: i
     spread = Scheme.of(x.shape, scheme[0], scheme[1], quantization_axis).scale.shape
     sizes_of(low, "min", *spread[:1])
     sizes_of(high, "max", *spread[:1])
-    return np.asarray(np.minimum(np.maximum(x, low.reshape(spread)), high.reshape(spread)))
+    return np.minimum(np.maximum(x, low.reshape(spread)), high.reshape(spread))

@@ -16,6 +16,7 @@ from csm.ops.nn.fake_quantization import round_half_away
 from csm.ops.nn.windows import Ints, Sliding
 from csm.ops.operands import check_choice, sizes_of, with_rank
 from csm.ops.quantized import exact
+from csm.ops.quantized.exact import Levels
 from csm.ops.quantized.uniform import (
     Scheme,
     arguments,
@@ -51,8 +52,8 @@ def _requantized(sums: Array, schemes: Sequence[Scheme], low: int, high: int) ->
     return clamp(rescale(sums, factor) + target.zero, low, high)
 
 
-def _quantize_each(x: Array) -> tuple[Array, Array]:
-    """The centred levels of each item of a batch, and its scale."""
+def _quantize_each(x: Array) -> tuple[Array, Scheme]:
+    """The levels of a batch, with a scheme for each item."""
     within = tuple(range(1, x.ndim))
     low, high = [f(x, within, keepdims=True, initial=0).astype(float) for f in (np.min, np.max)]
     scale, inverse = (
@@ -63,7 +64,7 @@ def _quantize_each(x: Array) -> tuple[Array, Array]:
     scale, inverse = np.where(is_flat, 1, scale), np.where(is_flat, 0, inverse)
     zero = np.where(128 - low / scale < 127 + high / scale, -128 - low / scale, 127 - high / scale)
     zero = round_half_away(np.clip(zero, -128, 127)).astype(np.int32)
-    return round_to_levels(x, inverse, zero, -128, 127) - zero, scale
+    return round_to_levels(x, inverse, zero, -128, 127).astype(np.int8), Scheme(scale, zero)
 
 
 def _dot_shape(x: Fact, y: Fact, *_: Fact) -> Shape:
@@ -90,7 +91,7 @@ def dot(
     of_x = _whole(schemes[0], schemes[1], lhs_quantization_axis)
     of_y = _by_channel(y, schemes[2], schemes[3], rhs_quantization_axis, 1)
     target = _by_channel(y, schemes[4], schemes[5], output_quantization_axis, 1)
-    sums = exact.product(exact.centred(x, of_x.zero), exact.centred(y, of_y.zero))
+    sums = exact.product(*exact.factors(x, y, of_x.zero, of_y.zero))
     bounds = output_quantization_min_val, output_quantization_max_val
     return _requantized(sums, (of_x, of_y, target), *bounds)
 
@@ -104,12 +105,12 @@ def _whole(scale: Array, zero_point: Array, axis: int) -> Scheme:
 @blas_op(
     f"UniformQuantizedDot{_HYBRID}", shape=_dot_shape, dtypes=_HYBRID_DTYPES, ignores=_HYBRID_UNREAD
 )
-def hybrid_dot(x: Array, y: Array, *scheme: Array, rhs_quantization_axis: int = -1) -> Array:
+def hybrid_dot(x: Array, y: Array, *scheme: Array, rhs_quantization_axis: int = -1) -> Levels:
     sizes_of(y, "rhs", sizes_of(x, "lhs", None, None)[1], None)
     of_y = _by_channel(y, scheme[0], scheme[1], rhs_quantization_axis, 1)
-    levels, scale = _quantize_each(x)
-    sums = exact.product(levels, exact.centred(y, of_y.zero))
-    return np.asarray(sums.astype(np.float32) * scale * of_y.scale)
+    levels, of_x = _quantize_each(x)
+    sums = exact.product(*exact.factors(levels, y, of_x.zero, of_y.zero))
+    return sums.astype(np.float32) * of_x.scale * of_y.scale
 
 
 class _Layout(NamedTuple):
@@ -160,7 +161,7 @@ class _Windows(NamedTuple):
     batch_groups: int
     feature_groups: int
 
-    def convolve(self, x: Array, filters: Array, context: Context) -> Array:
+    def convolve(self, x: Array, filters: Array, context: Context) -> Levels:
         """Of centred levels, with channels last."""
         self._check_groups(x, filters)
         check_choice(self.padding, ("VALID", "SAME", "EXPLICIT"), "padding")
@@ -177,18 +178,16 @@ class _Windows(NamedTuple):
             return self._slide(x[:, None], filters[None], (1,), context)[:, 0]
         return self._slide(x, filters, ones, context)
 
-    def _slide(self, x: Array, filters: Array, ones: Ints, context: Context) -> Array:
+    def _slide(self, x: Array, filters: Array, ones: Ints, context: Context) -> Levels:
         strides, dilations = [(1, *(each or ones), 1) for each in (self.strides, self.rhs_dilation)]
         explicit = (0, 0, *self.explicit_padding, 0, 0) if self.padding == "EXPLICIT" else ()
         sliding = Sliding(strides, self.padding, "NHWC", dilations, explicit)
         window = sliding.over(x.shape, filters.shape[:-2])
         pairs = list(zip(window.before, window.after, strict=True))
-        padded = [n + sum(pair) for n, pair in zip(x.shape[1:], pairs, strict=False)]
-        context.reserve((len(x), *padded, max(x.shape[-1], filters.shape[-1])), np.dtype(float))
         explicit = (0, 0, *[n for pair in pairs for n in pair], 0, 0)
         sliding = sliding._replace(padding="EXPLICIT", explicit_paddings=explicit)
         images = np.concatenate(np.split(x, self.batch_groups), -1) if self.batch_groups > 1 else x
-        return exact.convolution(images, filters, sliding)
+        return exact.convolution(images, filters, sliding, context)
 
     def _check_groups(self, x: Array, filters: Array) -> None:
         batch, features = self.batch_groups, self.feature_groups
@@ -231,7 +230,7 @@ def convolve(
     )
     steps = window_strides, padding, explicit_padding, lhs_dilation, rhs_dilation
     sums = _Windows(*steps, batch_group_count, feature_group_count).convolve(
-        exact.centred(x, of_x.zero), exact.centred(filters, own.zero), context
+        *exact.factors(x, filters, of_x.zero, own.zero), context
     )
     bounds = output_quantization_min_val, output_quantization_max_val
     return layout.restored(_requantized(sums, (of_x, own, target), *bounds))
@@ -256,10 +255,10 @@ def hybrid_convolve(
     layout = _Layout.of(dimension_numbers, x, filters)
     filters = filters.transpose(layout.filters)
     own = _by_channel(filters, scheme[0], scheme[1], rhs_quantization_axis, layout.filters[-1])
-    levels, scale = _quantize_each(x.transpose(layout.image))
+    levels, (scale, zero) = _quantize_each(x.transpose(layout.image))
     steps = window_strides, padding, explicit_padding, lhs_dilation, rhs_dilation
     sums = _Windows(*steps, batch_group_count, feature_group_count).convolve(
-        levels, exact.centred(filters, own.zero), context
+        *exact.factors(levels, filters, zero, own.zero), context
     )
     if batch_group_count > 1:
         scale = np.concatenate(np.split(scale, batch_group_count), -1)

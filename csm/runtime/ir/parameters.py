@@ -120,7 +120,7 @@ class View(NamedTuple):
 
 
 class Widened(NamedTuple):
-    """The float32 copy of an array of int8 or one of the `HALVES`."""
+    """The float32 copy of an array of int8, int16 or one of the `HALVES`."""
 
     dtype: DType
 

@@ -60,7 +60,7 @@ def test_convolution(draws, form):
     check(lambda g, x, w: g.XlaConvV2(x, w, *geometry, **attrs), x, w)
     x, w = [np.int8(np.clip(y * 60, -128, 127)) for y in (x, w)]
     attrs["preferred_element_type"] = DType.int32
-    check(lambda g, x: g.XlaConvV2(x, g.weight(w), *geometry, **attrs), x, all_native=groups == 1)
+    check(lambda g, x: g.XlaConvV2(x, g.weight(w), *geometry, **attrs), x)
 
 
 @pytest.mark.parametrize("dtype", [DType.float16, DType.bfloat16, DType.float64], ids=str)

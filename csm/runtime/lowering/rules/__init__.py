@@ -23,6 +23,7 @@ _ON_DEMAND = {
     "lists": ("TensorList",),
     "masks": ("MatrixBandPart", "Cumsum"),
     "mirroring": ("MirrorPad", "Roll"),
+    "quantized": ("Uniform", "QuantizedMatMul", "QuantizedConv2D"),
     "resampling": ("ResizeNearest",),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
     "xla_elementwise": ("XlaReduce",),

@@ -1,6 +1,7 @@
 """Ops that rearrange elements. Most become views, which cost nothing until they are read."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -73,10 +74,16 @@ def _select(call: Call) -> list[Value]:
 def _selected(
     kernel: BoundKernel, context: Context, others: list[Array], position: int, *layout: Ints
 ) -> list[tuple[Ints, Ints, int]]:
+    return selected(lambda x: kernel(context, [*others[:position], x, *others[position:]]), *layout)
+
+
+def selected(
+    select: Callable[[Array], list[Array]], shape: Ints, strides: Ints
+) -> list[tuple[Ints, Ints, int]]:
+    """The shape, strides and offset of each view that `select` takes of such a tensor."""
     # With one-byte elements, strides and offsets in bytes are counts of elements.
-    stand_in = np.lib.stride_tricks.as_strided(_ONE_BYTE, layout[0], layout[1], writeable=False)
-    views = kernel(context, [*others[:position], stand_in, *others[position:]])
-    return [(view.shape, view.strides, _address(view) - _address(stand_in)) for view in views]
+    stand_in = np.lib.stride_tricks.as_strided(_ONE_BYTE, shape, strides, writeable=False)
+    return [(x.shape, x.strides, _address(x) - _address(stand_in)) for x in select(stand_in)]
 
 
 def _address(array: Array) -> int:

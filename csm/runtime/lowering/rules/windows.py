@@ -2,18 +2,22 @@
 
 import math
 
+from csm.dtypes import DType
 from csm.native.kernels.geometry import Geometry
 from csm.ops.nn.channel_order import is_channels_first, split_axes
 from csm.ops.nn.windows import Window, skipped_inputs, window
 from csm.ops.numeric import finite_range
 from csm.runtime.ir.builder import Builder, require
 from csm.runtime.ir.instructions import Convolution, Depthwise, Pooling
-from csm.runtime.ir.parameters import HALVES, Ints
+from csm.runtime.ir.parameters import HALVES, Ints, Widened
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
 
 _LONGEST_STEP = 1 << 20
 _MOST_WORK_IN_A_LINE = 1 << 32
+_FEWEST_INTEGER_CHANNELS = 16
+# A float32 holds any sum of this many such products.
+_TERMS_IN_A_FLOAT = (1 << 24) // 255**2
 
 
 @lowers("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -30,11 +34,25 @@ def convolve_in_groups(builder: Builder, image: Value, filters: Value, geometry:
     return (depthwise if is_depthwise else convolve)(builder, image, filters, geometry)
 
 
-def convolve(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
+def convolve_exactly(builder: Builder, image: Value, filters: Value, geometry: Geometry) -> Value:
+    """Floats by integers, none beyond 255 in size, to int32. Shallow windows are best in floats."""
+    require(filters.is_derivable, "it is on integers, and its filters are not weights")
+    is_grouped, terms = filters.dims[-2] != image.dims[-1], math.prod(filters.dims[:-1])
+    if (is_grouped or image.dims[-1] < _FEWEST_INTEGER_CHANNELS) and terms <= _TERMS_IN_A_FLOAT:
+        widened = filters.as_parameter().derive(Widened(filters.dtype))
+        floats = Value(DType.float32, filters.shape, widened)
+        return builder.cast(convolve_in_groups(builder, image, floats, geometry), DType.int32)
+    require(not is_grouped, "it is on integers, and has large groups")
+    return convolve(builder, image, filters, geometry, DType.int32)
+
+
+def convolve(
+    builder: Builder, image: Value, filters: Value, geometry: Geometry, dtype: DType | None = None
+) -> Value:
     count = filters.dims[-1]
     if not (filters.is_invariant and filters.reshaped((filters.size // count, count))):
         filters = builder.dense(filters)
-    output = builder.buffer(image.dtype, (image.dims[0], *geometry.output, count))
+    output = builder.buffer(dtype or image.dtype, (image.dims[0], *geometry.output, count))
     return builder.add(
         Convolution(builder.label, [builder.dense(image), filters], [output], geometry)
     )
@@ -74,11 +92,15 @@ def pool(builder: Builder, image: Value, geometry: Geometry, takes_largest: bool
 
 def image_and_geometry(call: Call, sizes: Ints) -> tuple[Value, Geometry]:
     image, found = channels_last(call, call.inputs[0]), window_of(call, call.inputs[0].dims, sizes)
-    skipped = skipped_inputs(image.dims[1:-1], found, call.attrs["padding"])
+    return image, geometry_of(image, found, call.attrs["padding"])
+
+
+def geometry_of(image: Value, found: Window, scheme: str) -> Geometry:
+    skipped = skipped_inputs(image.dims[1:-1], found, scheme)
     before = tuple(padding - count for padding, count in zip(found.before, skipped, strict=True))
     geometry = Geometry(found.sizes, found.strides, found.dilations, before, found.output)
     require_modest(image, geometry, *found.before, *found.after)
-    return image, geometry
+    return geometry
 
 
 def require_modest(image: Value, window: Geometry, *paddings: int) -> None:

@@ -24,7 +24,7 @@ def _dot(call: Call) -> Value:
     (x, x_batch, rows, x_summed), (y, y_batch, columns, y_summed) = first, second
     # In the order in which the right operand lies, so that weights need no copy.
     pairs = sorted(zip(x_summed, y_summed, strict=True), key=lambda pair: -y.strides[pair[1]])
-    product = multiply(
+    product = _multiply(
         call,
         as_matrices(builder, x, x_batch, rows, [axis for axis, _ in pairs]),
         as_matrices(builder, y, y_batch, [axis for _, axis in pairs], columns),
@@ -37,7 +37,7 @@ def _suits_the_left(x: Value, summed: Axes) -> tuple[bool, bool]:
     return not x.is_invariant, any(x.strides[axis] == 1 for axis in summed)
 
 
-def multiply(call: Call, left: Value, right: Value) -> Value:
+def _multiply(call: Call, left: Value, right: Value) -> Value:
     """By TensorFlow's rule, which knows the dtypes that have kernels."""
     op, rule, dtypes = (
         find_op("BatchMatMulV3"),

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 
@@ -23,15 +22,18 @@ from csm.runtime.lowering.rules.gradients import MOST_PIECES, convolve_transpose
 from csm.runtime.lowering.rules.movement import join
 from csm.runtime.lowering.rules.reductions import reduce_axes
 from csm.runtime.lowering.rules.table import Call, lowers
-from csm.runtime.lowering.rules.windows import convolve_in_groups, depthwise, require_modest
+from csm.runtime.lowering.rules.windows import (
+    convolve_exactly,
+    convolve_in_groups,
+    depthwise,
+    require_modest,
+)
 from csm.runtime.lowering.rules.xla_elementwise import function_of
 from csm.runtime.lowering.rules.xla_indexing import pad
-from csm.runtime.lowering.rules.xla_products import multiply
 
 _IDLE = Window(1, 1, 1, Padding(0, 0))
 # Along one axis, so that a chain can read them all.
 _MOST_TAPS = 32
-_MOST_COPIES = 64
 
 
 @lowers("XlaConv", "XlaConvV2")
@@ -54,10 +56,7 @@ def _convolve(call: Call) -> Value:
     image = builder.reshape(image, (image.dims[0], *ones, *image.dims[1:]))
     filters = builder.reshape(filters, (*ones, *filters.dims))
     windows, output = [_IDLE] * len(ones) + windows, (*ones, *shape[1:-1])
-    if is_exact:
-        result = _multiply_patches(call, image, filters, windows, output)
-    else:
-        result = _slide(builder, image, filters, windows, output)
+    result = (_slide_bytes if is_exact else _slide)(builder, image, filters, windows, output)
     return builder.reshape(result, shape).transposed(inverse(of_output))
 
 
@@ -80,29 +79,21 @@ def _slide(
         forward = Geometry(geometry.sizes, gaps, geometry.dilations, before, image.dims[1:-1])
         shape = (image.dims[0], *output, filters.dims[-1])
         return convolve_transposed(builder, image, _mirrored(filters), forward, shape)
-    paddings = [Padding(0, 0, gap - 1) for gap in (1, *gaps, 1)]
-    spread = pad(builder, image, builder.scalar(0), paddings)
-    return convolve_in_groups(builder, spread, filters, geometry)
+    return convolve_in_groups(builder, _spread(builder, image, windows), filters, geometry)
 
 
-def _multiply_patches(
-    call: Call, image: Value, filters: Value, windows: list[Window], output: Ints
+def _slide_bytes(
+    builder: PlanBuilder, image: Value, filters: Value, windows: list[Window], output: Ints
 ) -> Value:
-    """For integers there is only a kernel for products, so each window is copied out as a row."""
-    builder, geometry, channels = call.builder, _geometry(image, windows, output), image.dims[-1]
-    require(filters.dims[-2] == channels, "it is on integers, and has groups")
-    require(math.prod(geometry.sizes) <= _MOST_COPIES, "it is on integers, and its window is large")
-    paddings = [_IDLE.padding, *[window.padding for window in windows], _IDLE.padding]
-    image = builder.dense(pad(builder, image, builder.scalar(0, image.dtype), paddings))
-    first, *steps, last = image.strides
-    between, within = [map(operator.mul, steps, x) for x in (geometry.strides, geometry.dilations)]
-    shape = (image.dims[0], *output, *geometry.sizes, channels)
-    patches, depth = (
-        image.view(shape, (first, *between, *within, last)),
-        math.prod(filters.dims[:-1]),
-    )
-    rows = builder.reshape(patches, (patches.size // depth, depth))
-    return multiply(call, rows, builder.reshape(filters, (depth, filters.dims[-1])))
+    require(image.dtype is filters.dtype is DType.int8, "it is on integers other than int8")
+    spread = _spread(builder, builder.cast(image, DType.float32), windows)
+    return convolve_exactly(builder, spread, filters, _geometry(image, windows, output))
+
+
+def _spread(builder: PlanBuilder, image: Value, windows: list[Window]) -> Value:
+    """With zeros between its pixels."""
+    gaps = 0, *[window.padding.interior for window in windows], 0
+    return pad(builder, image, builder.scalar(0), [Padding(0, 0, gap) for gap in gaps])
 
 
 def _mirrored(filters: Value) -> Value:

@@ -39,6 +39,7 @@ class IntegerPanels(NamedTuple):
     matrix: View
     precision: str
     taps: int
+    is_exact: bool
 
     @property
     def name(self) -> str:
@@ -47,7 +48,7 @@ class IntegerPanels(NamedTuple):
     @property
     def layout(self) -> IntegerLayout:
         rows, columns = self.matrix.shape
-        return IntegerLayout(self.precision, self.taps, rows // self.taps, columns)
+        return IntegerLayout(self.precision, self.taps, rows // self.taps, columns, self.is_exact)
 
     def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
         matrix = self.matrix.of(inputs[0].peek(context))
@@ -95,7 +96,8 @@ def _matmul(source: ir.Accumulation, target: Target) -> ir.Launch:
     )
     layout, panels = _panels(source, right, taps=1)
     kernel = made(IntegerProduct, floats, layout, epilogue, target.threads)
-    return ir.Launch(source.label, [left, panels, *extras, right], source.outputs, kernel, source)
+    inputs = [left, panels, *extras, panels if layout.is_exact else right]
+    return ir.Launch(source.label, inputs, source.outputs, kernel, source)
 
 
 def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
@@ -114,7 +116,7 @@ def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
     ]
     narrowing = made(Narrowing, layout, image.size // channels, target.threads)
     kernel = made(IntegerConvolution, floats, over_rows, layout, epilogue, target.threads)
-    plain = Value(filters.dtype, None, filters.as_parameter()) if not filters.is_dense else filters
+    plain = panels if layout.is_exact else windows.dense(filters)
     return [
         ir.Launch(
             source.label, [image], [rows], narrowing, ir.Narrow(source.label, [image], [rows])
@@ -127,6 +129,8 @@ def _convolution(source: ir.Convolution, target: Target) -> list[ir.Launch]:
 
 def _panels(source: ir.Accumulation, matrix: Value, taps: int) -> tuple[IntegerLayout, Value]:
     assert isinstance(matrix.storage, Parameter)
-    precision = "exact" if source.outputs[0].dtype is DType.int32 else source.precision
-    recipe = IntegerPanels(View(matrix.dims, matrix.strides, matrix.offset), precision, taps)
+    is_exact = source.outputs[0].dtype is DType.int32
+    precision = matrix.dtype.name if is_exact else source.precision
+    view = View(matrix.dims, matrix.strides, matrix.offset)
+    recipe = IntegerPanels(view, precision, taps, is_exact)
     return recipe.layout, Value(DType.uint8, None, matrix.storage.derive(recipe))

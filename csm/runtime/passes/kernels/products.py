@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from csm.dtypes import Array
+from csm.dtypes import Array, DType
 from csm.native.core.alignment import is_aligned
 from csm.native.core.kernel import Pool
 from csm.native.kernels import packing
@@ -45,7 +45,7 @@ def as_stored(weights: Value) -> Value:
     if not isinstance(parameter := weights.storage, Derived):
         return weights
     recipe, source = parameter.recipe, parameter.inputs[0]
-    if isinstance(recipe, Widened):
+    if isinstance(recipe, Widened) and recipe.dtype is not DType.int16:
         return weights.moved_to(source, recipe.dtype)
     if isinstance(recipe, View):
         stored = as_stored(weights.moved_to(source))

@@ -61,7 +61,7 @@ def winograd(
     (image, filters), (epilogue, extras) = source.inputs[:2], epilogue_of(source)
     transformed = Value(DType.uint8, None, filters.as_parameter().derive(recipe))
     kernel = made(kind, image.dims, source.window, filters.dims[-1], epilogue, target.threads)
-    inputs = [image, transformed, *extras, _dense(filters)]
+    inputs = [image, transformed, *extras, dense(filters)]
     return ir.Launch(source.label, inputs, source.outputs, kernel, source)
 
 
@@ -75,12 +75,12 @@ def _convolution(source: ir.Convolution, target: Target) -> ir.Launch:
     by_group = filters.reshaped((filters.size // count, groups, count // groups))
     assert by_group
     packs = is_packed(filters, target)
-    inputs = [image, packed(by_group.transposed((1, 0, 2))) if packs else _dense(filters), *extras]
+    inputs = [image, packed(by_group.transposed((1, 0, 2))) if packs else dense(filters), *extras]
     kernel = made(Convolution, *shared, groups=groups, packed=packs, dtype=filters.dtype.name)
     return ir.Launch(source.label, inputs, source.outputs, kernel, source)
 
 
-def _dense(filters: Value) -> Value:
+def dense(filters: Value) -> Value:
     return filters if filters.is_dense else Value(filters.dtype, None, filters.as_parameter())
 
 
