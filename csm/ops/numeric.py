@@ -37,6 +37,18 @@ def widened(x: Array) -> Array:
     return x.astype(np.float32) if x.itemsize < 4 and x.dtype.kind in FLOAT else x
 
 
+def as_exact(a: Array, b: Array, terms: int) -> tuple[Array, Array]:
+    """Integers, as floats if those hold any sum of that many products. Only floats have a BLAS."""
+    most = terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (a, b))
+    dtype = np.float32 if most <= 1 << 24 else np.float64 if most <= 1 << 53 else a.dtype
+    return a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+
+
+def wrapped(sums: Array, dtype: np.dtype[Any]) -> Array:
+    """Such sums, as integers again."""
+    return (sums.astype(np.int64) if sums.dtype.kind == "f" else sums).astype(dtype, copy=False)
+
+
 def float_info(dtype: np.dtype[Any]) -> Any:
     """`np.finfo`, for bfloat16 and the float8 types too."""
     if dtype.isbuiltin == 2:  # not NumPy's own

@@ -11,6 +11,7 @@ UNARY = (
     "Neg Abs Sqrt Rsqrt Exp Log Tanh Sigmoid Softplus Elu Erf Erfc Floor Ceil Round Square"
     " Reciprocal Relu Relu6 LeakyRelu Selu Softsign"
 )
+FORMULAS = "Atan Asin Acos Tan Sinh Cosh Asinh Acosh Atanh Ndtri"
 BINARY = "AddV2 Sub Mul Maximum Minimum SquaredDifference Equal NotEqual Less GreaterEqual"
 
 
@@ -22,16 +23,28 @@ def assert_close_throughout(build, *inputs):
     np.testing.assert_allclose(run(*inputs)[0], expected, rtol=5e-6, atol=2e-38)
 
 
-@pytest.mark.parametrize("name", UNARY.split())
+@pytest.mark.parametrize("name", f"{UNARY} {FORMULAS}".split())
 def test_unary_functions(rng, name):
     scattered = normal(rng, 3001) * np.exp(rng.uniform(-20, 2, 3001)).astype(np.float32)
     x = np.concatenate([EDGES, scattered, np.linspace(-9, 9, 2000, dtype=np.float32)])
     assert_close_throughout(lambda g, x: getattr(g, name)(x), x)
 
 
-@pytest.mark.parametrize("name", [*BINARY.split(), "RealDiv", "DivNoNan"])
+@pytest.mark.parametrize("name", [*BINARY.split(), "RealDiv", "Atan2"])
 def test_binary_functions_at_every_pair_of_edges(name):
     assert_close_throughout(lambda g, x, y: getattr(g, name)(x, y), EDGES[:, None], EDGES)
+
+
+@pytest.mark.parametrize("name", ["DivNoNan", "MulNoNan", "Xdivy", "Xlogy", "Xlog1py"])
+def test_a_zero_overrules_the_other_operand(name):
+    assert_close_throughout(lambda g, x, y: getattr(g, name)(x, y), *np.meshgrid(EDGES, EDGES))
+
+
+def test_the_inverse_error_function():
+    near_one = 1 - np.geomspace(1e-8, 1, 500)
+    x = np.float32([*np.linspace(-1, 1, 2001), *near_one, *-near_one, 1e-6, 1.1, np.nan])
+    assert_close_throughout(lambda g, x: g.Erfinv(x), x[(abs(x) > 1e-7) | np.isnan(x)])
+    assert_close_throughout(lambda g, x: g.Ndtri(x), np.geomspace(1e-37, 0.49, 900, dtype="f"))
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])

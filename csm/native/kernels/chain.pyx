@@ -22,7 +22,7 @@ cdef frozenset COSTLY = frozenset([
     for dtype in ("float32", "float64")
     for name in (
         "exp", "log", "tanh", "sigmoid", "softplus", "elu", "erf", "erfc", "rsqrt", "sqrt", "gelu",
-        "gelu_by_tanh", "silu", "softmax",
+        "gelu_by_tanh", "silu", "softmax", "sin", "cos", "angle", "expm1", "log1p", "inverse_erf",
     )
 ])
 

@@ -1,6 +1,7 @@
 # cython: cdivision=True
 """Kernels that move elements without looking at them: transposes, and rows chosen by index."""
 
+cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -16,6 +17,7 @@ cdef const Microkernels* micro = microkernels()
 cdef enum:
     BAND = 64
     ROWS_AHEAD = 8
+    CACHED_WORDS = 64 * 1024
 
 
 cdef class Transpose(Kernel):
@@ -74,23 +76,34 @@ cdef class GatherRows(Indexed):
     """out[o, i] = table[o, indices[i]], for each o below `outer`. The table is operand 1."""
 
     cdef bint run(self, char** operands, Py_ssize_t task, char* scratch) noexcept nogil:
-        cdef Py_ssize_t total = self.outer * self.count, size = self.row_bytes, row, line
-        cdef Py_ssize_t first = total * task // self.tasks, position = first % self.count
-        cdef const char* table = operands[1] + first // self.count * self.limit * size
+        if self.row_bytes == 4 and self.limit <= CACHED_WORDS:
+            return self._copy(operands, task, 4, False)
+        return self._copy(operands, task, self.row_bytes, True)
+
+    @cython.final
+    cdef inline bint _copy(
+        self, char** given, Py_ssize_t task, Py_ssize_t size, bint looks_ahead
+    ) noexcept nogil:
+        cdef char* operands[3]  # copies, which no row that is written can alias
+        memcpy(operands, given, sizeof(operands))
+        cdef Py_ssize_t count = self.count, limit = self.limit, index_size = self.index_size
+        cdef Py_ssize_t total = self.outer * count, row, line
+        cdef Py_ssize_t first = total * task // self.tasks, position = first % count
+        cdef const char* table = operands[1] + first // count * limit * size
         cdef int64_t index
         for row in range(first, total * (task + 1) // self.tasks):
-            if position + ROWS_AHEAD < self.count:
-                index = self._index(operands, position + ROWS_AHEAD)
-                if 0 <= index < self.limit:
+            if looks_ahead and position + ROWS_AHEAD < count:
+                index = index_at(operands[2], index_size, position + ROWS_AHEAD)
+                if 0 <= index < limit:
                     for line in range(0, min(size, 512), 64):
                         prefetch(table + index * size + line)
-            index = self._index(operands, position)
-            if not 0 <= index < self.limit:
+            index = index_at(operands[2], index_size, position)
+            if not 0 <= index < limit:
                 return False
             copy_row(operands[0] + row * size, table + index * size, size)
             position += 1
-            if position == self.count:
-                position, table = 0, table + self.limit * size
+            if position == count:
+                position, table = 0, table + limit * size
         return True
 
 

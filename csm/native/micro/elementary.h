@@ -106,3 +106,14 @@ INLINE vec error_function(vec x) {
   const vec far = with_sign_of(1 - complementary_error_function(magnitude(x)), x);
   return choose(magnitude(x) < 0.9f, near_zero, far);
 }
+
+/* `rest` is 1 - x * x, which a caller may know better than x would tell. */
+INLINE vec inverse_error_function(vec x, vec rest) {
+  const vec depth = -logarithm(rest), root = square_root(depth);
+  const vec near = POLYNOMIAL(0.4f * depth - 1, -3.353523e-05f, 3.5450277e-05f, 0.00028452804f, -0.00084538705f,
+                              -0.00048470197f, 0.00852908f, -0.019574093f, -0.026108667f, 0.6166007f, 1.5014094f);
+  const vec far = POLYNOMIAL(6 / root - 1.66f, -3.249375e-05f, 0.00012340186f, 0.00021048676f, -0.0004663196f,
+                             -0.00068102346f, 0.00048424234f, 0.0015342033f, 0.0005096786f, 0.002595053f,
+                             0.003465427f, -0.032117564f, 0.95472884f);
+  return x * choose(depth < 5, near, root * far);
+}

@@ -30,6 +30,7 @@ typedef uint8_t uint8, boolean;
   X(log1p, 1, logarithm_of_one_plus(x))                                     \
   X(sin, 1, turned_sine(x, 0))                                              \
   X(cos, 1, turned_sine(x, 1))                                              \
+  X(angle, 2, angle(x, y))                                                  \
   X(tanh, 1, hyperbolic_tangent(x))                                         \
   X(sigmoid, 1, sigmoid(x))                                                 \
   X(softplus, 1, softplus(x))                                               \
@@ -39,6 +40,7 @@ typedef uint8_t uint8, boolean;
   X(silu, 1, x * sigmoid(x))                                                \
   X(round_to_float16, 1, round_to_float16(x))                               \
   X(round_to_bfloat16, 1, round_to_bfloat16(x))                             \
+  X(inverse_erf, 2, inverse_error_function(x, y))                           \
   X(erf, 1, error_function(x))                                              \
   X(erfc, 1, complementary_error_function(x))
 

@@ -1,4 +1,4 @@
-/* Sines and cosines of vectors, to a unit or two in the last place. */
+/* Sines, cosines and angles of vectors, to a unit or two in the last place. */
 
 typedef double wide_vec __attribute__((vector_size(8 * LANES)));
 
@@ -26,4 +26,16 @@ INLINE vec turned_sine(vec x, int quarters) {
     }
   }
   return result;
+}
+
+/* The angle of the point (x, y). The polynomial is a minimax fit from 0 to 1. */
+INLINE vec angle(vec y, vec x) {
+  const ivec is_steep = magnitude(y) > magnitude(x);
+  const vec low = magnitude(choose(is_steep, x, y)), high = magnitude(choose(is_steep, y, x));
+  const vec slope = choose(low == high, choose(low == 0, low, splat(1)), low / high);
+  const vec square = slope * slope;
+  vec result = slope + slope * square * POLYNOMIAL(square, 0.0029206802f, -0.016367882f, 0.04321179f, -0.07552209f,
+                                                   0.10666002f, -0.14211054f, 0.19993773f, -0.33333153f);
+  result = choose(is_steep, 1.57079633f - result, result);
+  return with_sign_of(magnitude(choose((ivec)x < 0, 3.14159265f - result, result)), y);
 }

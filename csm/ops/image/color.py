@@ -70,7 +70,7 @@ def adjust_hue(images: Array, delta: Array) -> Array:
 def adjust_saturation(images: Array, scale: Array) -> Array:
     hue, chroma, value = _hue_chroma_value(*_channels(images, 3))
     saturation = np.where(value > 0, chroma / value, 0) * scalar_of(scale, "scale")
-    return _to_rgb(hue, saturation.clip(0, 1) * value, value, images)
+    return _to_rgb(hue, np.clip(saturation, 0, 1) * value, value, images)
 
 
 @op("AdjustContrastv2(images: T=float32, contrast_factor: float32) -> output: T", shape=unchanged)
@@ -78,4 +78,5 @@ def adjust_contrast(images: Array, factor: Array) -> Array:
     wide = _widened(images, 3)
     totals = wide.sum(-3, np.float64, keepdims=True).sum(-2, keepdims=True)
     means = (totals / (wide.shape[-3] * wide.shape[-2])).astype(wide.dtype)
-    return np.asarray((wide - means) * scalar_of(factor, "contrast_factor") + means, images.dtype)
+    adjusted: Array = (wide - means) * scalar_of(factor, "contrast_factor") + means
+    return adjusted.astype(images.dtype, copy=False)

@@ -5,6 +5,13 @@ cimport cython
 from libc cimport math
 from libc.math cimport INFINITY, M_PI, NAN, exp, fabs, floor, fmod, isinf, log, log1p, pow, tan
 
+
+cdef extern from * nogil:
+    """
+    double lgamma_r(double, int *);
+    """
+    double lgamma_r(double x, int* sign)
+
 ctypedef fused number:
     double
     double complex
@@ -19,9 +26,14 @@ cdef double[8] BERNOULLI = [
 ]
 
 
+cdef inline double _log_gamma(double x) noexcept nogil:
+    cdef int sign  # plain `lgamma` writes it to a global, for which threads would contend
+    return lgamma_r(x, &sign)
+
+
 @cython.ufunc
 cdef double lgamma(double x) noexcept nogil:
-    return math.lgamma(x)
+    return _log_gamma(x)
 
 
 cdef double _digamma(double x) noexcept nogil:
@@ -119,7 +131,7 @@ cdef inline bint _in_upper_tail(double a, double x) noexcept nogil:
 
 
 cdef inline double _gamma_weight(double a, double x) noexcept nogil:
-    return exp(a * log(x) - x - math.lgamma(a))
+    return exp(a * log(x) - x - _log_gamma(a))
 
 
 cdef double _regularized_gamma(double a, double x, bint upper) noexcept nogil:
@@ -167,7 +179,7 @@ cdef double gamma_sample_grad(double a, double x) noexcept nogil:
 
 cdef double _lower_beta(double a, double b, double x) noexcept nogil:
     """The regularized incomplete beta function up to about its mean, by a continued fraction."""
-    cdef double log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    cdef double log_beta = _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
     cdef double below = 1, step = 1, total = 1, ratio, m
     cdef int n
     for n in range(1, MOST_TERMS):

@@ -115,11 +115,15 @@ binary("Pow", NUMBER, _power)
 binary("Maximum", REAL, np.maximum, PLAIN)
 binary("Minimum", REAL, np.minimum, PLAIN)
 binary("SquaredDifference", NUMBER, _squared_difference)
-binary("MulNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x * y))
-binary("DivNoNan", INEXACT, lambda x, y: np.where(y == 0, 0, x / y))
-binary("Xdivy", INEXACT, lambda x, y: np.where(x == 0, 0, x / y))
-binary("Xlogy", INEXACT, lambda x, y: np.where(x == 0, 0, x * np.log(y)))
-binary("Xlog1py", INEXACT, lambda x, y: np.where(x == 0, 0, x * np.log1p(y)))
+ZERO_GUARDED: dict[str, Function] = {
+    "MulNoNan": lambda x, y: np.where(y == 0, 0, x * y),
+    "DivNoNan": lambda x, y: np.where(y == 0, 0, x / y),
+    "Xdivy": lambda x, y: np.where(x == 0, 0, x / y),
+    "Xlogy": lambda x, y: np.where(x == 0, 0, x * np.log(y)),
+    "Xlog1py": lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
+}
+for _name, _function in ZERO_GUARDED.items():
+    binary(_name, INEXACT, _function)
 elementwise("Atan2(y: T, x: T) -> z: T", FLOAT, np.arctan2, broadcast)
 
 op("IsNan(x: T) -> y: bool", shape=unchanged)(np.isnan)

@@ -11,7 +11,7 @@ from csm.dtypes import Array, DType, Shape, format_shape, shapes_agree
 from csm.errors import invalid
 from csm.ops.context import Context
 from csm.ops.facts import Fact, broadcast_shapes, common_shape
-from csm.ops.numeric import NUMBER, widened
+from csm.ops.numeric import INTEGER, NUMBER, as_exact, widened, wrapped
 from csm.ops.operands import require_min_rank, with_rank
 from csm.ops.registry import blas_op
 from csm.ops.traits import Cost
@@ -19,6 +19,8 @@ from csm.ops.traits import Cost
 Labels = tuple[int, ...]
 
 _BATCH_HINTS = {"grad_x": False, "grad_y": False}
+# Rows, terms and columns of integers. With fewer, converting them costs more than it saves.
+_FEWEST_FOR_FLOATS = 8
 
 
 def _rows_and_columns(a: Shape, b: Shape, flip_a: bool, flip_b: bool) -> tuple[int | None, ...]:
@@ -31,6 +33,12 @@ def _rows_and_columns(a: Shape, b: Shape, flip_a: bool, flip_b: bool) -> tuple[i
             f"the inner sizes are {depth} and {other_depth}"
         )
     return rows, columns
+
+
+def _product(a: Array, b: Array) -> Array:
+    if a.dtype.kind in INTEGER and min(*a.shape[-2:], b.shape[-1]) >= _FEWEST_FOR_FLOATS:
+        return wrapped(np.matmul(*as_exact(a, b, a.shape[-1])), a.dtype)
+    return np.asarray(widened(a) @ widened(b), a.dtype)
 
 
 def _matmul_shape(
@@ -49,8 +57,7 @@ def _matmul_shape(
 )
 def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool = False) -> Array:
     _matmul_shape(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
-    product = widened(a.T if transpose_a else a) @ widened(b.T if transpose_b else b)
-    return np.asarray(product, a.dtype)
+    return _product(a.T if transpose_a else a, b.T if transpose_b else b)
 
 
 @blas_op(
@@ -92,8 +99,7 @@ def adjoint_of(matrices: Array) -> Array:
 )
 def batch_matmul_v2(x: Array, y: Array, *, adj_x: bool = False, adj_y: bool = False) -> Array:
     _batch_shape(x, y, adj_x=adj_x, adj_y=adj_y)
-    product = widened(adjoint_of(x) if adj_x else x) @ widened(adjoint_of(y) if adj_y else y)
-    return np.asarray(product, x.dtype)
+    return _product(adjoint_of(x) if adj_x else x, adjoint_of(y) if adj_y else y)
 
 
 @blas_op(
@@ -227,6 +233,6 @@ def _contract(x: Array, y: Array, equation: Equation, output: Labels) -> Any:
     depth = math.prod(x.shape[len(batch) + len(rows) :])
     x = x.reshape(*x.shape[: len(batch)], math.prod(row_sizes), depth)
     y = y.reshape(*y.shape[: len(batch)], depth, math.prod(column_sizes))
-    product = x * y if depth == 1 else x @ y
+    product = x * y if depth == 1 else _product(x, y)
     product = product.reshape(product.shape[:-2] + row_sizes + column_sizes)
     return _relabel(product, (*batch, *rows, *columns), output)

@@ -169,10 +169,12 @@ def batch_norm_v3(
 
 def neighbour_sums(x: Array, radius: int) -> Array:
     """The sum of the channels within `radius` of each channel."""
-    sums = x.copy()
-    for distance in range(1, min(radius + 1, x.shape[-1])):
-        sums[..., distance:] += x[..., :-distance]
-        sums[..., :-distance] += x[..., distance:]
+    channels = x.shape[-1]
+    reach = max(min(radius, channels - 1), 0)
+    padded, sums = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(reach, reach)]), x
+    for start in range(2 * reach + 1):
+        if start != reach:
+            sums = sums + padded[..., start : start + channels]
     return sums
 
 

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from csm.dtypes import Array
+from csm.dtypes import Array, DType
 from csm.ops.context import Context
 from csm.ops.nn.convolution import convolve
 from csm.ops.nn.windows import Sliding
+from csm.ops.numeric import as_exact, wrapped
 
 # An array, or the planner's stand-in for one.
 Levels: TypeAlias = Any
@@ -37,7 +38,7 @@ def factors(x: Levels, weights: Levels, x_zero: Levels, zero: Array) -> tuple[Le
 @singledispatch
 def product(a: Levels, b: Levels) -> Levels:
     """As int32, which wraps around."""
-    return _wrapped(np.matmul(*_widened(a, b, len(b))))
+    return wrapped(np.matmul(*as_exact(a, b, len(b))), DType.int32.numpy)
 
 
 @singledispatch
@@ -45,14 +46,5 @@ def convolution(image: Levels, filters: Levels, sliding: Sliding, context: Conte
     window = sliding.over(image.shape, filters.shape[:-2])
     padded = map(sum, zip(image.shape[1:], window.before, window.after, strict=False))
     context.reserve((len(image), *padded, max(image.shape[-1], filters.shape[-1])), np.dtype(float))
-    return _wrapped(convolve(*_widened(image, filters, math.prod(filters.shape[:-1])), sliding))
-
-
-def _widened(a: Array, b: Array, terms: int) -> tuple[Array, Array]:
-    most = terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (a, b))
-    dtype = np.float32 if most <= 1 << 24 else np.float64 if most <= 1 << 53 else np.int64
-    return a.astype(dtype), b.astype(dtype)
-
-
-def _wrapped(sums: Array) -> Array:
-    return (sums.astype(np.int64) if sums.dtype == np.float64 else sums).astype(np.int32)
+    sums = convolve(*as_exact(image, filters, math.prod(filters.shape[:-1])), sliding)
+    return wrapped(sums, DType.int32.numpy)

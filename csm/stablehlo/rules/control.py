@@ -9,10 +9,22 @@ from csm.stablehlo.building import Builder, Tensor, constant
 from csm.stablehlo.translation import TOKEN, Call, Value, leaves, translates
 
 
-@translates("call", "composite")
+@translates("call")
 def _call(call: Call, *operands: Value) -> Value:
-    name = call["callee" if call.name == "call" else "decomposition"]
-    return call.translation.call(call.build, name, operands)
+    return call.translation.call(call.build, call["callee"], operands)
+
+
+@translates("composite")
+def _composite(call: Call, *operands: Value) -> Value:
+    """XLA has kernels for these two, whose decompositions are a whole sort and a long formula."""
+    x = operands[0] if len(operands) == 1 else None
+    if isinstance(x, Tensor) and x.dtype is DType.float32:
+        k = (call.get("composite_attributes") or {}).get("k")
+        if call["name"] == "chlo.top_k" and isinstance(k, int):
+            return call.build.apply("HloTopK", x, k, largest=True)
+        if call["name"] == "chlo.erf":
+            return call.build("Erf", x)
+    return call.translation.call(call.build, call["decomposition"], operands)
 
 
 def _parts(call: Call) -> tuple[list[Builder], list[Tensor], list[str]]:

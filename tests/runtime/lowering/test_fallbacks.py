@@ -16,7 +16,7 @@ X = np.ones((2, 2), np.float32)
 @pytest.mark.parametrize(
     ("build", "x", "reason"),
     [
-        (lambda g, x: g.Atan(x), X, "Atan has no native kernel"),
+        (lambda g, x: g.Digamma(x), X, "Digamma has no native kernel"),
         (lambda g, x: g.Tanh(x), X.astype(complex), "there is no native tanh of complex128"),
         (
             lambda g, x: g.Relu(x),

@@ -15,6 +15,10 @@ from csm.runtime.lowering.rules.table import TABLE, Rules
 
 # Many models need none of these, so each is imported for the first op whose name starts like this.
 _ON_DEMAND = {
+    "formulas": (
+        *("Tan", "Atan", "Asin", "Acos", "Sinh", "Cosh", "Erfinv", "Ndtri"),
+        *("MulNoNan", "DivNoNan", "Xdivy", "Xlog"),
+    ),
     "gradients": ("Conv2DBackprop", "Conv3DBackprop", "MaxPoolGrad"),
     "integers": (
         *("Bit", "Invert", "LeftShift", "RightShift", "FloorDiv", "FloorMod", "Truncate", "Mod"),
@@ -23,8 +27,9 @@ _ON_DEMAND = {
     "lists": ("TensorList",),
     "masks": ("MatrixBandPart", "Cumsum"),
     "mirroring": ("MirrorPad", "Roll"),
-    "quantized": ("Uniform", "QuantizedMatMul", "QuantizedConv2D"),
+    "quantized": ("UniformQuantized", "QuantizedMatMul", "QuantizedConv2D"),
     "resampling": ("ResizeNearest",),
+    "tracing": ("Uniform", "FakeQuant", "QuantizeAnd", "RGBTo", "HSVTo", "Adjust", "LRN"),
     "windows": ("Conv", "Depthwise", "MaxPool", "AvgPool"),
     "xla_elementwise": ("XlaReduce",),
     "xla_indexing": ("XlaGather", "XlaDynamic", "XlaPad"),
@@ -36,7 +41,7 @@ _ON_DEMAND = {
 @cache
 def rules_for(op_name: str) -> Rules:
     for family, starts in _ON_DEMAND.items():
-        if op_name.startswith(starts):
+        if op_name.startswith(starts) and op_name not in TABLE:
             import_module(f"{__name__}.{family}")
     return TABLE.get(op_name, Rules())
 

@@ -121,14 +121,6 @@ def _reciprocal(call: Call) -> Value:
     return call.builder.map("divide", call.builder.scalar(1), *call.floats(1))
 
 
-@lowers("DivNoNan")
-def _divide_unless_zero(call: Call) -> Value:
-    builder, (x, y) = call.builder, call.floats(2)
-    zero = builder.scalar(0)
-    is_zero = builder.map("equal", y.broadcast(call.shape), zero, dtype=DType.bool)
-    return builder.map("select", is_zero, zero, builder.map("divide", x, y))
-
-
 @lowers("Div")
 def _divide(call: Call) -> Value:
     if call.inputs[0].dtype.numpy.kind not in "iu":

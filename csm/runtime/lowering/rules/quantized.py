@@ -1,4 +1,4 @@
-"""Quantised ops, by tracing their own kernels. Products and convolutions of levels are exact."""
+"""Quantised products and convolutions, by tracing their own kernels. Their sums are exact."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,17 +18,10 @@ from csm.runtime.ir.parameters import Ints, Parameter
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.values import Slot, Value
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers, require_native
+from csm.runtime.lowering.rules.tracing import by_tracing
 from csm.runtime.lowering.rules.windows import convolve_exactly, geometry_of
 from csm.runtime.lowering.traced import Traced
 
-# How many inputs are tensors. The scales and zero points come after those.
-_ELEMENTWISE = {
-    "UniformQuantize": 1,
-    "UniformDequantize": 1,
-    "UniformRequantize": 1,
-    "UniformQuantizedAdd": 2,
-    "UniformQuantizedClipByValue": 3,
-}
 _PRODUCTS = [f"UniformQuantized{x}{y}" for x in ("Dot", "Convolution") for y in ("", "Hybrid")]
 _RANGED: dict[str, Callable[..., Traced]] = {
     "QuantizedMatMul": arithmetic.multiplied,
@@ -36,36 +29,24 @@ _RANGED: dict[str, Callable[..., Traced]] = {
 }
 
 
-@lowers(*_ELEMENTWISE)
-def _elementwise(call: Call) -> Value:
-    first, *others = call.inputs[: _ELEMENTWISE[call.name]]
-    tensors = [Traced(call.builder, x) if x.value is None else x.value for x in others]
-    return _traced(call, [Traced(call.builder, first), *tensors])
-
-
 @lowers(*_PRODUCTS, early=True)
 def _product(call: Call) -> Value:
-    return _traced(call, _operands(call))
+    _require_weights(call)
+    require(all(x.value is not None for x in call.inputs[2:]), "its scales are not constants")
+    return by_tracing(call, traced=2)
 
 
-def _operands(call: Call) -> list[Traced]:
+def _require_weights(call: Call) -> None:
     require_native(*call.inputs[:2])
     require(call.inputs[1].is_derivable, "its right operand is not weights")
-    return [Traced(call.builder, x) for x in call.inputs[:2]]
-
-
-def _traced(call: Call, tensors: list[Any]) -> Value:
-    schemes = [call.constant(place) for place in range(len(tensors), len(call.inputs))]
-    op, context = call.operation.op, call.builder.settings.folding
-    with left_to_kernel():
-        result: Value = op.kernel(*tensors, *schemes, **op.keywords(call.attrs, context)).value
-    return result.moved_to(result.storage, call.operation.dtypes[0])
 
 
 @lowers(*_RANGED, early=True)
 def _ranged_product(call: Call) -> list[Value]:
     """TF1 measures a tensor's range at each call, so Python code comes before and after."""
-    builder, (x, weights), reason = call.builder, _operands(call), "it works out a range"
+    _require_weights(call)
+    builder, reason = call.builder, "it works out a range"
+    x, weights = [Traced(builder, each) for each in call.inputs[:2]]
     zero = Value(DType.float32, (), Slot())
     builder.host(Routine(builder.label, call.inputs[2:4], [zero], reason, _nearest_zero))
     keywords = call.operation.op.keywords(call.attrs, builder.settings.folding)
