@@ -30,6 +30,12 @@ def test_transforms_of_one_axis(length):
         check_transform("IRFFT", signals(9, length // 2 + 2), np.int32([length]))
 
 
+@pytest.mark.parametrize("shape", [(1 << 14,), (3, 44100), (2, 1, 3**9)])
+def test_long_transforms(shape):
+    for name in ("FFT", "IFFT"):
+        check_transform(name, signals(*shape))
+
+
 @pytest.mark.parametrize("lengths", [(12, 40), (35, 2), (3, 10, 18)])
 def test_transforms_of_more_axes(lengths):
     suffix, larger = f"FFT{len(lengths)}D", [size + 1 for size in lengths]

@@ -27,14 +27,15 @@ def _maxima(x: Array, ksize: Ints, sliding: Sliding) -> tuple[Array, Array]:
     """Each window's maximum and the flat index of its first occurrence, with the channels last."""
     window = pooling_window(x.shape, ksize, sliding)
     image = to_channels_last(x, sliding.data_format)
-    positions = np.arange(x.size).reshape(image.shape)
     best = np.full((len(x), *window.output, image.shape[-1]), finite_range(x.dtype)[0], x.dtype)
-    found = np.full(best.shape, -1)
+    pixels = np.arange(math.prod(image.shape[:-1])).reshape(*image.shape[:-1], 1)
+    found = np.full(best.shape, -1, np.int32 if pixels.size < 1 << 31 else np.int64)
     for _, outputs, inputs in taps(window, image.shape[1:-1]):
         wins = (image[inputs] > best[outputs]) | (found[outputs] < 0)
-        np.copyto(best[outputs], image[inputs], where=wins)
-        np.copyto(found[outputs], positions[inputs], where=wins)
-    return best, found
+        best[outputs] = np.where(wins, image[inputs], best[outputs])
+        found[outputs] += wins * (pixels[inputs].astype(found.dtype) - found[outputs])
+    places = found.astype(np.int64) * image.shape[-1] + np.arange(image.shape[-1])
+    return best, np.maximum(places, -1)
 
 
 def scatter_sum(values: Array, positions: Array, shape: Ints) -> Array:

@@ -1,6 +1,8 @@
 """Fourier transforms over the last one, two or three axes."""
 
+import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from csm.ops.signal._lanes import suits, transform
 
 _FEWEST_SIGNALS = 4  # with fewer, most lanes of a vector would be idle
 _CYCLES_PER_POINT = 25
+# Between these, a signal is cut up. Two tables of its size are then kept.
+_LONGEST_WHOLE, _LONGEST = 8192, 1 << 21
 
 
 def _check_rank(shape: tuple[int | None, ...], rank: int) -> None:
@@ -49,6 +53,8 @@ def _by_lanes(
     lengths = fft_length[0].tolist() if fft_length else x.shape[-rank:]
     if x.ndim < rank or not x.size or len(lengths) != rank:
         return None
+    if rank == 1 and not fft_length and lengths[0] > _LONGEST_WHOLE:
+        return _as_matrices(context, x, inverse)
     first = x.ndim - rank
     passes = [
         (first + n, size, bool(fft_length) and n == rank - 1) for n, size in enumerate(lengths)
@@ -58,6 +64,23 @@ def _by_lanes(
     for axis, length, is_real in passes if inverse else reversed(passes):
         x = transform(context, x, axis, length, is_real, inverse)
     return x
+
+
+def _as_matrices(context: Context, x: Array, inverse: bool) -> Array | None:
+    """Long signals, by the transforms of the columns and then of the rows of a matrix."""
+    length = x.shape[-1]
+    rows = next(n for n in range(math.isqrt(length), 0, -1) if length % n == 0)
+    if length > _LONGEST or not (suits(rows, False) and suits(length // rows, False)):
+        return None
+    columns = transform(context, x.reshape(-1, rows, length // rows), 1, rows, False, inverse)
+    columns *= _twiddles(rows, length // rows, inverse)
+    return transform(context, columns, 2, length // rows, False, inverse).mT.reshape(x.shape)
+
+
+@lru_cache(maxsize=2)
+def _twiddles(rows: int, columns: int, inverse: bool) -> Array:
+    turns = np.outer(range(rows), range(columns)) / (rows * columns)
+    return np.exp((2j if inverse else -2j) * np.pi * turns).astype(np.complex64)
 
 
 def _by_batches(
