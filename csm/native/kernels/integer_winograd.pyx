@@ -13,23 +13,30 @@ from csm.native.kernels.winograd cimport ALL_SUSPECT, POINTS, Winograd
 
 import numpy as np
 
+from csm.native.core.alignment import aligned_empty
 from csm.native.kernels.packing import unpack
 from csm.native.kernels.winograd import transform_filter
 
 cdef const Microkernels* micro = microkernels()
 # More than the magnitudes in a window of rows that could be narrowed can add up to.
 cdef double LEAST_CEILING = 1e30
+cdef int FILTERS_AT_ONCE = 64  # a whole number of panels
 
 
 def narrow_filter(weights, Pool pool not None):
-    """Of a contiguous [3, 3, channels, filters]."""
+    """Of [3, 3, channels, filters], a few panels at a time: their floats are twice as large."""
     *_, channels, filters = weights.shape
     cdef IntegerLayout layout = IntegerLayout("int16", POINTS, channels, filters)
-    points = np.empty((1, POINTS * channels, filters), np.float32)
-    floats = transform_filter(weights, pool)
-    unpack(floats[:-1], points)
-    panels = layout.narrowed(points[0], pool)
-    panels[layout.flag_offset] &= floats[-1] >= LEAST_CEILING
+    panels, is_usable = aligned_empty((layout.flag_offset + 1,), np.dtype(np.uint8)), True
+    for first in range(0, filters, FILTERS_AT_ONCE):
+        some = np.ascontiguousarray(weights[..., first : first + FILTERS_AT_ONCE])
+        floats = transform_filter(some, pool)
+        points = np.empty((1, POINTS * channels, some.shape[-1]), np.float32)
+        unpack(floats[:-1], points)
+        part = IntegerLayout("int16", POINTS, channels, some.shape[-1]).narrowed(points[0], pool)
+        panels[first * layout.column_bytes :][: len(part) - 1] = part[:-1]
+        is_usable &= bool(part[-1] and floats[-1] >= LEAST_CEILING)
+    panels[-1] = is_usable
     return panels
 
 

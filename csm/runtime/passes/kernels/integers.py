@@ -18,7 +18,7 @@ from csm.native.kernels.product import Product
 from csm.ops.context import Context
 from csm.runtime.ir import instructions as ir
 from csm.runtime.ir.builder import Builder
-from csm.runtime.ir.parameters import Parameter, View, contiguous
+from csm.runtime.ir.parameters import Parameter, View
 from csm.runtime.ir.taping import made
 from csm.runtime.ir.values import Value
 from csm.runtime.passes.kernels import windows
@@ -57,7 +57,7 @@ class IntegerPanels(NamedTuple):
 
 class Int16WinogradFilter(NamedTuple):
     def apply(self, context: Context, inputs: tuple[Parameter, ...]) -> Array:
-        return narrow_filter(contiguous(inputs[0].peek(context)), context.pool)
+        return narrow_filter(inputs[0].peek(context), context.pool)
 
 
 def suits(source: ir.Accumulation) -> bool:
