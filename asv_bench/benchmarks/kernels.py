@@ -58,10 +58,10 @@ class Kernel:
         self.feeds = {"x": floats(*shape).astype(dtype.numpy)}
         self.graph.run(["y"], self.feeds)
 
-    def time_run(self, case, threads):
+    def time_run(self, *_):
         self.graph.run(["y"], self.feeds)
 
-    def peakmem_run(self, case, threads):
+    def peakmem_run(self, *_):
         self.graph.run(["y"], self.feeds)
 
 
@@ -87,7 +87,7 @@ class KernelOfIntegers(Kernel):
         op, shape, (weights,), attrs = CASES[case]()
         floating = {"T": csm.DType.float32}
         # A layer that reads a raw input stays in float32, so this one reads a row of a table.
-        constants = {"table": floats(1, *shape), "axis": np.int32(0), "weights": weights}
+        constants = {"table": floats(1, *shape), "axis": np.array(0, np.int32), "weights": weights}
         nodes = [node("x", "Placeholder", dtype=csm.DType.int32)]
         for name, value in constants.items():
             nodes.append(node(name, "Const", value=value, dtype=csm.DType[value.dtype.name]))
@@ -100,4 +100,26 @@ class KernelOfIntegers(Kernel):
         nodes.append(node("y", op, ["row", "weights"], **floating, **attrs))
         self.graph = csm.load_graph(messages.GraphDef(node=nodes), threads=1, precision=precision)
         self.feeds = {"x": np.int32(0)}
+        self.graph.run(["y"], self.feeds)
+
+
+class QuantisedProduct(Kernel):
+    params = ([1, 256],)
+    param_names = ("rows",)
+
+    def setup(self, rows):
+        weights = np.random.default_rng(0).integers(-127, 128, (1024, 512), np.int8)
+        nodes = [
+            node("x", "Placeholder", dtype=csm.DType.float32),
+            node("levels", "Const", value=weights, dtype=csm.DType.int8),
+            node("weights", "Bitcast", ["levels"], T=csm.DType.int8, type=csm.DType.qint8),
+            node("scale", "Const", value=np.array(0.1, np.float32), dtype=csm.DType.float32),
+            node("zero", "Const", value=np.array(0, np.int32), dtype=csm.DType.int32),
+        ]
+        types = {"Tlhs": csm.DType.float32, "Trhs": csm.DType.qint8, "Tout": csm.DType.float32}
+        bounds = {"rhs_quantization_min_val": -127, "rhs_quantization_max_val": 127}
+        inputs = ["x", "weights", "scale", "zero"]
+        nodes.append(node("y", "UniformQuantizedDotHybrid", inputs, **types, **bounds))
+        self.graph = csm.load_graph(messages.GraphDef(node=nodes), threads=1)
+        self.feeds = {"x": floats(rows, 1024)}
         self.graph.run(["y"], self.feeds)

@@ -18,6 +18,7 @@ CALLS = {
     "mapping": ([np.int32([3, 0, -1, -1, 1, 7]), np.int32([21, -2, -3, -2, -5, 0])], (INT,) * 4),
     "early_lapack": ([np.float32([[4, 0], [2, 7]])], (FLOAT,) * 3),
     "quantized": ([X], (FLOAT,) * 3),
+    "composites": ([X], (FLOAT, INT, FLOAT, FLOAT)),
     "lacking": ([np.float32([1, 2])], (FLOAT,) * 3),
 }
 

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 
@@ -59,6 +60,11 @@ def test_quantised_types():
     doubled = [[1, -2, 3], [3, 0, 2]]  # it saturates at 3
     weights = np.float32([[1, -2], [0, 4], [3, 1]]) * [0.5, 0.25]
     assert_close(run("quantized"), [doubled, X @ weights, np.transpose(doubled)])
+
+
+def test_composites_with_kernels_of_their_own():
+    erf = np.vectorize(math.erf)(X)
+    assert_close(run("composites"), [[[2, 0.5], [3, 1]], [[2, 0], [0, 2]], erf, -X])
 
 
 def test_shape_assertion():
