@@ -23,7 +23,7 @@ _BLOCK = 8
 _END_OF_IMAGE = b"\xff\xd9"
 _DENSITY_UNIT_OFFSET = 13
 _LUMA_WEIGHTS = np.array([[19595], [38470], [7471]])  # in 16-bit fixed point
-_MODES = {1: "L", 3: "YCbCr", 4: "CMYK"}
+_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 _COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 
 
@@ -117,7 +117,8 @@ def _read_window(header: Header, options: Options, luma_only: bool) -> Array:
 def _read_planes(header: Header, options: Options, luma_only: bool) -> Array:
     """The file's own channels at full size, with no colour conversion."""
     height, width = _scaled_size(header, options)
-    stored = _MODES[len(header.components)]
+    count = len(header.components)
+    stored = "YCbCr" if count == 3 and header.is_ycc else _MODES[count]
     mode = "L" if luma_only else stored
     arguments = "jpeg", mode, stored, options.ratio, options.is_fast
     stream = header.stream + _END_OF_IMAGE * options.try_recover_truncated

@@ -60,6 +60,7 @@ def test_jpeg_color_spaces(ops, rng, mode, options):
     ops.ExtractJpegShape(contents=data)
     for channels in CHANNELS:
         ops.DecodeJpeg(contents=data, channels=channels)
+        ops.DecodeAndCropJpeg(contents=data, channels=channels, crop_window=np.int32([3, 5, 9, 20]))
     if mode == "CMYK":
         transform = data.index(b"Adobe") + 11
         ops.DecodeJpeg(contents=data[:transform] + b"\2" + data[transform + 1 :])
