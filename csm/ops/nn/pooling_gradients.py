@@ -29,7 +29,7 @@ def _maxima(x: Array, ksize: Ints, sliding: Sliding) -> tuple[Array, Array]:
     image = to_channels_last(x, sliding.data_format)
     best = np.full((len(x), *window.output, image.shape[-1]), finite_range(x.dtype)[0], x.dtype)
     pixels = np.arange(math.prod(image.shape[:-1])).reshape(*image.shape[:-1], 1)
-    found = np.full(best.shape, -1, np.int32 if pixels.size < 1 << 31 else np.int64)
+    found: Array = np.full(best.shape, -1, np.int32 if pixels.size < 1 << 31 else np.int64)
     for _, outputs, inputs in taps(window, image.shape[1:-1]):
         wins = (image[inputs] > best[outputs]) | (found[outputs] < 0)
         best[outputs] = np.where(wins, image[inputs], best[outputs])
