@@ -9,7 +9,7 @@ import numpy as np
 from csm.ops.math.arithmetic import ZERO_GUARDED
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, lowers
-from csm.runtime.lowering.traced import Traced
+from csm.runtime.lowering.rules.traced import Traced
 
 # From here on, a square might overflow, and 1 is nothing beside it.
 _HUGE = 1e9

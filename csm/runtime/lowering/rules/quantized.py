@@ -18,9 +18,9 @@ from csm.runtime.ir.parameters import Ints, Parameter
 from csm.runtime.ir.program import Operation
 from csm.runtime.ir.values import Slot, Value
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers, require_native
+from csm.runtime.lowering.rules.traced import Traced
 from csm.runtime.lowering.rules.tracing import by_tracing
 from csm.runtime.lowering.rules.windows import convolve_exactly, geometry_of
-from csm.runtime.lowering.traced import Traced
 
 _PRODUCTS = [f"UniformQuantized{x}{y}" for x in ("Dot", "Convolution") for y in ("", "Hybrid")]
 _RANGED: dict[str, Callable[..., Traced]] = {

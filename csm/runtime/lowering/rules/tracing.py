@@ -6,7 +6,7 @@ from csm.runtime.ir.builder import require
 from csm.runtime.ir.parameters import HALVES
 from csm.runtime.ir.values import Value
 from csm.runtime.lowering.rules.table import Call, left_to_kernel, lowers
-from csm.runtime.lowering.traced import Traced
+from csm.runtime.lowering.rules.traced import Traced
 
 _MOST_NEIGHBOURS = 32
 
