@@ -20,6 +20,9 @@ from csm.ops.signal._lanes import suits, transform
 
 _FEWEST_SIGNALS = 4  # with fewer, most lanes of a vector would be idle
 _CYCLES_PER_POINT = 25
+# NumPy takes this many signals at once, and on ARM rounds those left over differently.
+# So threads share whole groups.
+_GROUP = 4
 # Between these, a signal is cut up. Two tables of its size are then kept.
 _LONGEST_WHOLE, _LONGEST = 8192, 1 << 21
 
@@ -91,10 +94,11 @@ def _by_batches(
     if len(signals) == 1:
         return run(x, lengths, range(-rank, 0))
 
-    def some(rows: slice) -> None:
+    def some(groups: slice) -> None:
+        rows = slice(groups.start * _GROUP, groups.stop * _GROUP)
         results[rows] = run(signals[rows], lengths, range(-rank, 0))
 
-    share_calls(context, some, len(signals), _CYCLES_PER_POINT * x.size)
+    share_calls(context, some, -(-len(signals) // _GROUP), _CYCLES_PER_POINT * x.size)
     return out
 
 
